@@ -1,0 +1,9 @@
+"""Exact, fast classical clustering."""
+
+from clusterx._base.config import show_config
+from clusterx._base.result import Clustering, ConvergenceWarning
+from clusterx._kernels.build_info import VERSION as __version__
+from clusterx.distance.forms import squareform
+from clusterx.distance.metrics import Gower, Mahalanobis, Minkowski, SkipMissing
+from clusterx.distance.pairwise import cdist, pdist, similarity
+from clusterx.distance.scaling import standardize

@@ -1,0 +1,57 @@
+"""Data frames, read through Narwhals."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from clusterx._base.types import Array
+
+
+def is_frame(table: Any) -> bool:
+    """Without importing Narwhals, which array users need not wait for."""
+    return hasattr(type(table), "columns") and hasattr(type(table), "__getitem__")
+
+
+def open_frame(table: Any, name: str) -> Any:
+    import narwhals.stable.v2 as nw
+
+    try:
+        return nw.from_native(table, eager_only=True)
+    except TypeError:
+        raise TypeError(
+            f"{name} is a {type(table).__name__}, which is not a table in memory: "
+            "collect it into a pandas, Polars or Arrow table first"
+        ) from None
+
+
+def frame_cells(table: Any, name: str) -> tuple[Array, tuple[Hashable, ...]]:
+    """The cells of a frame of numbers, with NaN where one is missing, and the column names."""
+    import narwhals.stable.v2 as nw
+
+    frame = open_frame(table, name)
+    schema = frame.schema
+    dtypes = set(schema.values())
+    untyped = {dtype for dtype in dtypes if dtype in (nw.Object, nw.Unknown)}
+    for column, dtype in schema.items():
+        if not (dtype.is_numeric() or dtype == nw.Boolean or dtype in untyped):
+            raise TypeError(
+                f"column {column!r} of {name} holds {_describe(dtype)}, not numbers. Leave it "
+                'out, or use metric="gower" where a function takes it.'
+            )
+    if not schema:
+        return np.empty((len(frame), 0)), ()
+    if untyped or (len(dtypes) == 1 and not next(iter(dtypes)).is_decimal()):
+        return frame.to_numpy(), tuple(schema)
+    cells = np.empty((len(schema), len(frame)))
+    for cell_row, series in zip(cells, frame.iter_columns(), strict=True):
+        cell_row[:] = series.cast(nw.Float64).to_numpy()
+    return cells.T, tuple(schema)
+
+
+def _describe(dtype: Any) -> str:
+    import narwhals.stable.v2 as nw
+
+    if dtype == nw.String:
+        return "text"
+    return "categories" if dtype in (nw.Categorical, nw.Enum) else f"{dtype.base_type()} values"

@@ -1,0 +1,62 @@
+"""One call's threads and progress bar."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Self
+
+from clusterx._base.arguments import whole_number
+from clusterx._base.extras import require
+from clusterx._base.threads import thread_count
+from clusterx._base.types import Bar
+from clusterx._kernels.runtime import Monitor
+
+MAX_THREADS = 1024
+_WORK_FOR_THREADS = 2e6  # multiply-adds; less takes about as long as waking a thread
+_NO_BAR = contextlib.nullcontext()
+
+
+class Job(Monitor):
+    """Passed to each kernel of a call, which polls it for Ctrl-C and progress."""
+
+    _bar: Bar | None = None
+    _steps_shown = 0
+
+    def __init__(self, n_threads: int | None = None, progress: bool | Bar = False) -> None:
+        if n_threads is not None:
+            n_threads = whole_number(n_threads, "n_threads", 1, MAX_THREADS)
+        if not (progress is None or isinstance(progress, bool) or hasattr(progress, "update")):
+            raise TypeError(f"progress must be True, False or a tqdm bar, not {progress!r}")
+        self._requested_threads = n_threads
+        self._progress = progress
+
+    def sized(self, work: float) -> Self:
+        """Use one thread or all of them for the next kernel, by its multiply-adds."""
+        self.n_threads = 1 if work < _WORK_FOR_THREADS else thread_count(self._requested_threads)
+        return self
+
+    def showing(
+        self, label: str, unit: str, total: int | None = None
+    ) -> contextlib.AbstractContextManager[None]:
+        """Show the steps that kernels count within this block, if the user asked for a bar."""
+        if self._progress is False or self._progress is None:
+            return _NO_BAR
+        return self._drawing(label, unit, total)
+
+    @contextlib.contextmanager
+    def _drawing(self, label: str, unit: str, total: int | None) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            if isinstance(self._progress, bool):
+                tqdm = require("tqdm.auto", "progress", "progress=True").tqdm
+                self._bar = stack.enter_context(tqdm(desc=label, unit=f" {unit}", total=total))
+            else:
+                self._bar = self._progress
+            self.steps_done = self._steps_shown = 0
+            yield
+            self.report()
+            self._bar = None
+
+    def report(self) -> None:
+        if self._bar is not None:
+            done = self.steps_done
+            self._bar.update(done - self._steps_shown)
+            self._steps_shown = done

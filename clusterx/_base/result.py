@@ -1,0 +1,113 @@
+"""What all results share."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from clusterx._base.types import Array, Labels
+
+_MAX_ROWS_SHOWN = 20
+
+
+class ConvergenceWarning(UserWarning):
+    """The default iteration limit ended a fit before it converged."""
+
+
+def _frozen(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        value.setflags(write=False)
+    return value
+
+
+class Summary(str):
+    """Text that shows as itself at the prompt, without quotes or escapes."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """Frozen, down to its arrays. Only the fields are pickled, not what is derived from them."""
+
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            _frozen(value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple(getattr(self, field.name) for field in dataclasses.fields(self))
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Clustering(Result):
+    """A partition of rows.
+
+    Attributes
+    ----------
+    labels : ndarray of int32
+        Each row's cluster, from 0. Noise is -1.
+    k : int
+        The number of clusters.
+    """
+
+    labels: Labels
+    k: int
+
+    @functools.cached_property
+    def sizes(self) -> Array:
+        """The number of rows in each cluster, whatever their weights."""
+        sizes: Array = _frozen(np.bincount(self.labels + 1, minlength=self.k + 1)[1:])
+        return sizes
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self._headline()}>"
+
+    def summary(self) -> Summary:
+        """The fit in a few readable lines, with a table of the clusters."""
+        shown = range(min(self.k, _MAX_ROWS_SHOWN))
+        columns = [
+            ("cluster", [str(j) for j in shown]),
+            ("size", [f"{self.sizes[j]:,}" for j in shown]),
+            *self._summary_columns(shown),
+        ]
+        lines = [*self._summary_lines(), "", *format_table(columns)]
+        if self.k > len(shown):
+            lines.append(f"... and {self.k - len(shown):,} more clusters")
+        return Summary("\n".join(lines))
+
+    def _headline(self) -> str:
+        return f"{counted(len(self.labels), 'row')} in {counted(self.k, 'cluster')}"
+
+    def _summary_lines(self) -> list[str]:
+        return [self._headline()]
+
+    def _summary_columns(self, clusters: range) -> list[tuple[str, list[str]]]:
+        return []
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def format_table(columns: Sequence[tuple[str, Sequence[str]]]) -> list[str]:
+    """Lines of right-aligned columns under their titles."""
+    padded = [
+        [text.rjust(max(map(len, (title, *cells)))) for text in (title, *cells)]
+        for title, cells in columns
+    ]
+    return ["  ".join(line) for line in zip(*padded, strict=True)]
+
+
+def format_numbers(values: Array) -> list[str]:
+    """With the digits to tell them apart, also far from the origin."""
+    largest = float(np.abs(values).max())
+    spread = float(values.max()) - float(values.min()) or largest
+    if not 1e-4 < spread < 1e9:
+        return [f"{value:.6g}" for value in values]
+    decimals = max(0, 3 - int(np.floor(np.log10(spread))))
+    return [f"{value:.{decimals}f}" for value in values]

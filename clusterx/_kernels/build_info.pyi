@@ -1,0 +1,4 @@
+VERSION: str
+COMPILER: str
+CYTHON: str
+LEVELS: list[str]

@@ -1,0 +1,117 @@
+"""Between square and condensed distance matrices."""
+
+from cython cimport floating
+from libc.math cimport fabs
+from libc.string cimport memcpy
+
+from clusterx._kernels.runtime cimport Monitor, Worker, run_tasks
+from clusterx._kernels.vector cimport ceil_div
+
+
+cdef enum:
+    BAND = 64  # rows per task, so that reading down a column uses whole cache lines
+
+ctypedef struct Forms:
+    void* square
+    void* condensed
+    Py_ssize_t n
+    bint is_float32
+    double relative  # the two sides of the diagonal may differ by relative x value + absolute
+    double absolute
+    Py_ssize_t* first_uneven  # per band: row * n + column, or -1
+
+
+cdef inline Py_ssize_t row_offset(Py_ssize_t n, Py_ssize_t row) noexcept nogil:
+    """Add a column to the right of the diagonal to get the condensed index."""
+    return row * n - (row + 1) * (row + 2) // 2
+
+
+cdef void expand_band(
+    const floating* condensed, floating* square, Py_ssize_t n, Py_ssize_t start
+) noexcept nogil:
+    cdef Py_ssize_t end = min(start + BAND, n), block, row, column
+    for block in range(ceil_div(end, BAND)):
+        for row in range(start, end):
+            for column in range(block * BAND, min((block + 1) * BAND, row)):
+                square[row * n + column] = condensed[row_offset(n, column) + row]
+    for row in range(start, end):
+        square[row * n + row] = 0
+        memcpy(
+            square + row * n + row + 1, condensed + row_offset(n, row) + row + 1,
+            (n - row - 1) * sizeof(floating),
+        )
+
+
+cdef inline bint is_uneven(const Forms* forms, double upper, double lower) noexcept nogil:
+    return not (
+        fabs(upper - lower) <= forms.relative * min(fabs(upper), fabs(lower)) + forms.absolute
+        or (upper != upper and lower != lower)
+    )
+
+
+cdef Py_ssize_t condense_band(
+    const Forms* forms, const floating* square, floating* condensed, Py_ssize_t start
+) noexcept nogil:
+    cdef Py_ssize_t n = forms.n, end = min(start + BAND, n), block, row, column
+    cdef floating upper, lower
+    for row in range(start, end):
+        memcpy(
+            condensed + row_offset(n, row) + row + 1, square + row * n + row + 1,
+            (n - row - 1) * sizeof(floating),
+        )
+    for block in range(start // BAND, ceil_div(n, BAND)):
+        for column in range(block * BAND, min((block + 1) * BAND, n)):
+            for row in range(start, min(end, column)):
+                upper, lower = square[row * n + column], square[column * n + row]
+                if upper != lower and is_uneven(forms, upper, lower):
+                    return row * n + column
+    return -1
+
+
+cdef void expand_task(void* context, Py_ssize_t band, Worker* worker) noexcept nogil:
+    cdef Forms* forms = <Forms*>context
+    if forms.is_float32:
+        expand_band(<float*>forms.condensed, <float*>forms.square, forms.n, band * BAND)
+    else:
+        expand_band(<double*>forms.condensed, <double*>forms.square, forms.n, band * BAND)
+
+
+cdef void condense_task(void* context, Py_ssize_t band, Worker* worker) noexcept nogil:
+    cdef Forms* forms = <Forms*>context
+    if forms.is_float32:
+        forms.first_uneven[band] = condense_band(
+            forms, <float*>forms.square, <float*>forms.condensed, band * BAND
+        )
+    else:
+        forms.first_uneven[band] = condense_band(
+            forms, <double*>forms.square, <double*>forms.condensed, band * BAND
+        )
+
+
+def expand(const floating[::1] condensed, floating[:, ::1] square, Monitor monitor):
+    cdef Py_ssize_t n = square.shape[0]
+    cdef Forms forms = Forms(&square[0, 0], <void*>&condensed[0], n, floating is float, 0, 0, NULL)
+    with nogil:
+        run_tasks(&monitor.team, expand_task, &forms, ceil_div(n, BAND))
+    monitor.raise_if_stopped()
+
+
+def condense(
+    const floating[:, ::1] square, floating[::1] condensed, double relative, double absolute,
+    Monitor monitor,
+):
+    """Copy the upper triangle. Return an entry that differs from its mirror image, or None."""
+    cdef Py_ssize_t n = square.shape[0], band
+    cdef Py_ssize_t[::1] uneven = memoryview(
+        bytearray(ceil_div(n, BAND) * sizeof(Py_ssize_t))
+    ).cast("n")
+    cdef Forms forms = Forms(
+        <void*>&square[0, 0], &condensed[0], n, floating is float, relative, absolute, &uneven[0]
+    )
+    with nogil:
+        run_tasks(&monitor.team, condense_task, &forms, uneven.shape[0])
+    monitor.raise_if_stopped()
+    for band in range(uneven.shape[0]):
+        if uneven[band] >= 0:
+            return divmod(uneven[band], n)
+    return None

@@ -1,0 +1,216 @@
+"""Tiles of distances between dense rows, in any metric."""
+
+from clusterx._kernels cimport metrics
+from clusterx._kernels.metrics cimport Metric, finish_sums, redo_pair, sum_strip
+from clusterx._kernels.pairs cimport Pairs, Span, wrap_pairs
+from clusterx._kernels.runtime cimport Arena, Monitor, Worker, allocate, release, run_tasks
+from clusterx._kernels.tile cimport PANEL, PANEL_VECS, TILE_ROWS, FullStrip, Strip, TwoRows
+from clusterx._kernels.vector cimport (
+    LANES, ceil_div, less_mask, load_some, lowest_bit, real, round_up, splat, store, store_some,
+    store_transposed, vec,
+)
+
+
+cdef enum:
+    TILE_BYTES = 256 << 10  # of panels: a share of the second-level cache
+    ROWS_TO_KEEP_PANELS = 200  # fewer rows read each panel too seldom to pay for a packed copy
+
+cdef dict SUMS = {
+    "squares": metrics.SQUARES,
+    "gaps": metrics.GAPS,
+    "largest_gap": metrics.LARGEST_GAP,
+    "relative_gaps": metrics.RELATIVE_GAPS,
+    "mismatches": metrics.MISMATCHES,
+    "powers": metrics.POWERS,
+    "products": metrics.PRODUCTS,
+    "bit_mismatches": metrics.BIT_MISMATCHES,
+    "bit_jaccard": metrics.BIT_JACCARD,
+    "capped_gaps": metrics.CAPPED_GAPS,
+    "capped_gaps_over_use": metrics.CAPPED_GAPS_OVER_USE,
+}
+cdef dict FINISHES = {
+    "plain": metrics.PLAIN,
+    "root": metrics.ROOT,
+    "cosine": metrics.COSINE,
+    "abs_cosine": metrics.ABS_COSINE,
+    "arc": metrics.ARC,
+}
+cdef dict REDOS = {
+    "never": metrics.NEVER,
+    "scaled_powers": metrics.SCALED_POWERS,
+    "unit_gap": metrics.UNIT_GAP,
+    "whitened_gap": metrics.WHITENED_GAP,
+    "great_circle": metrics.GREAT_CIRCLE,
+}
+
+ctypedef struct Source:
+    Pairs pairs
+    Metric metric
+    const real* x  # n_rows x width
+    const real* y  # n_columns x width
+    real* panels  # all of y, or NULL to pack tile by tile
+
+
+cdef void pack_panels(const Source* source, Span columns, real* panels) noexcept nogil:
+    """Lanes past the end repeat the last row."""
+    cdef Py_ssize_t width = source.metric.width, group, cell, row
+    cdef vec[LANES] block
+    cdef real* out
+    cdef int lane
+    for group in range(ceil_div(columns.end - columns.start, PANEL) * PANEL_VECS):
+        out = panels + group // PANEL_VECS * PANEL * width + group % PANEL_VECS * LANES
+        cell = 0
+        while cell < width:
+            for lane in range(LANES):
+                row = min(columns.start + group * LANES + lane, columns.end - 1)
+                block[lane] = load_some(source.y + row * width + cell, width - cell)
+            store_transposed(block, <int>min(width - cell, <int>LANES), out + cell * PANEL, PANEL)
+            cell += LANES
+
+
+cdef void pack_task(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
+    cdef Source* source = <Source*>context
+    cdef Py_ssize_t start = index * source.pairs.tile_columns
+    cdef Py_ssize_t end = min(start + source.pairs.tile_columns, source.pairs.n_columns)
+    pack_panels(source, Span(start, end), source.panels + start * source.metric.width)
+
+
+cdef inline void redo_doubtful(
+    const Source* source, const real* x, Py_ssize_t first_column, vec* values
+) noexcept nogil:
+    cdef const Metric* metric = &source.metric
+    cdef unsigned doubtful = (
+        less_mask(values[0], splat(metric.least_trusted))
+        | less_mask(splat(metric.most_trusted), values[0])
+    )
+    cdef int lane
+    while doubtful:
+        lane = lowest_bit(doubtful)
+        doubtful &= doubtful - 1
+        if first_column + lane < source.pairs.n_columns:
+            (<real*>values)[lane] = redo_pair(
+                metric, x, source.y + (first_column + lane) * metric.width
+            )
+
+
+cdef void fill_strip(
+    const Source* source, Strip* strip, Span rows, Span columns, const real* panels, real** out
+) noexcept nogil:
+    cdef const Metric* metric = &source.metric
+    cdef int height = TILE_ROWS if Strip is FullStrip else 2
+    cdef int n_rows = <int>(rows.end - rows.start), row, v, i
+    cdef Py_ssize_t n_columns = columns.end - columns.start, done = 0
+    cdef vec[TILE_ROWS * PANEL_VECS] values
+    for row in range(height):
+        strip.rows[row] = source.x + min(rows.start + row, rows.end - 1) * metric.width
+    while done < n_columns:
+        sum_strip(metric, strip, panels + done * metric.width, values)
+        finish_sums(metric, values, height * PANEL_VECS)
+        if metric.redo != metrics.NEVER:
+            for i in range(n_rows * PANEL_VECS):
+                redo_doubtful(
+                    source, strip.rows[i // PANEL_VECS],
+                    columns.start + done + i % PANEL_VECS * LANES, values + i,
+                )
+        if metric.is_similarity:
+            for i in range(height * PANEL_VECS):
+                values[i] = splat(1) - values[i]
+        for row in range(n_rows):
+            for v in range(PANEL_VECS):
+                if n_columns - done >= PANEL:
+                    store(out[row] + done + v * LANES, values[row * PANEL_VECS + v])
+                else:
+                    store_some(
+                        out[row] + done + v * LANES, values[row * PANEL_VECS + v],
+                        n_columns - done - v * LANES,
+                    )
+        done += PANEL
+
+
+cdef void fill(
+    const void* context, Span rows, Span columns, void** out, void* scratch
+) noexcept nogil:
+    cdef const Source* source = <const Source*>context
+    cdef const real* panels = <real*>scratch
+    cdef FullStrip full
+    cdef TwoRows two
+    cdef Span strip = Span(rows.start, rows.start)
+    cdef real** strip_out
+    if source.panels == NULL:
+        pack_panels(source, columns, <real*>scratch)
+    else:
+        panels = source.panels + columns.start * source.metric.width
+    while strip.end < rows.end:
+        strip = Span(strip.end, min(strip.end + TILE_ROWS, rows.end))
+        strip_out = <real**>out + (strip.start - rows.start)
+        if strip.end - strip.start > 2:
+            fill_strip(source, &full, strip, columns, panels, strip_out)
+        else:
+            fill_strip(source, &two, strip, columns, panels, strip_out)
+
+
+cdef Metric read_recipe(recipe, Py_ssize_t width, const real* parameters):
+    return Metric(
+        sum=SUMS[recipe.sum],
+        finish=FINISHES[recipe.finish],
+        redo=REDOS[recipe.redo],
+        n_values=recipe.n_values,
+        mask_start=width - recipe.n_mask_words,
+        width=width,
+        exponent=recipe.exponent,
+        divisor=recipe.divisor,
+        if_unused=recipe.if_unused,
+        least_trusted=recipe.least_trusted,
+        most_trusted=recipe.most_trusted,
+        rescales_missing=recipe.rescales_missing,
+        is_similarity=recipe.is_similarity,
+        parameters=parameters,
+    )
+
+
+cdef class DensePairs:
+    """The distances from each prepared row of `x` to each of `y`."""
+
+    cdef Source source
+    cdef Arena arena
+    cdef const real[:, ::1] x, y, parameters
+
+    def __init__(self, const real[:, ::1] x, const real[:, ::1] y, recipe, Monitor monitor):
+        cdef Source* source = &self.source
+        cdef Py_ssize_t width = x.shape[1]
+        cdef Py_ssize_t padded = round_up(y.shape[0], PANEL)
+        cdef Py_ssize_t tile_columns = min(
+            round_up(TILE_BYTES // (width * sizeof(real)) + 1, PANEL), padded
+        )
+        cdef const real* parameters = NULL
+        self.x, self.y = x, y
+        if recipe.parameters is not None:
+            self.parameters = recipe.parameters
+            parameters = &self.parameters[0, 0]
+        source.metric = read_recipe(recipe, width, parameters)
+        source.x, source.y = &x[0, 0], &y[0, 0]
+        source.pairs = Pairs(
+            fill=fill,
+            n_rows=x.shape[0],
+            n_columns=y.shape[0],
+            itemsize=sizeof(real),
+            column_step=PANEL,
+            tile_columns=tile_columns,
+            scratch_bytes=tile_columns * width * sizeof(real),
+            pair_cost=width * (20 if source.metric.sum == metrics.POWERS else 1),
+        )
+        if x.shape[0] < ROWS_TO_KEEP_PANELS:
+            return
+        source.pairs.scratch_bytes = 0
+        source.panels = <real*>allocate(&self.arena, padded * width, sizeof(real))
+        if self.arena.failed:
+            raise MemoryError
+        with nogil:
+            run_tasks(&monitor.team, pack_task, source, ceil_div(y.shape[0], tile_columns))
+        monitor.raise_if_stopped()
+
+    def __dealloc__(self):
+        release(&self.arena)
+
+    def capsule(self):
+        return wrap_pairs(&self.source.pairs)

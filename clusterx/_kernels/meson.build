@@ -1,0 +1,107 @@
+# Cython runs once per module. Its C is compiled once per instruction-set level and precision,
+# as `name_level_bits`, and `__init__.py` imports the variant that suits the machine.
+
+# Module -> the precisions of its vectors. None: the module is compiled once.
+kernels = {
+  'runtime': [],
+  'condensed': [],
+  'store': [],
+  'columns': [64],
+  'dense_pairs': [32, 64],
+  'kmeans': [32],
+  'rows': [32, 64],
+  'sparse_pairs': [64],
+}
+
+cc = meson.get_compiler('c')
+cython = find_program('cython', version: '>=3.3')
+openmp = dependency('openmp', required: get_option('openmp'))
+libm = cc.find_library('m', required: false)
+checked = get_option('checked')
+
+# Without contraction a formula rounds the same way wherever it is inlined.
+c_args = cc.get_supported_arguments(
+  '-ffp-contract=off',
+  '-fno-math-errno',
+  '-fno-strict-aliasing',
+  '-Wno-psabi',
+)
+link_args = []
+if checked
+  # Cython checks memoryviews only, so the sanitizer has to watch the raw pointers.
+  link_args += '-fsanitize=address'
+  c_args += ['-fsanitize=address', '-O1', '-g1', '-DCHECKED=1']
+endif
+
+levels = {'baseline': []}
+if not get_option('vectors')
+  c_args += '-DNO_VECTORS'
+elif host_machine.cpu_family() == 'x86_64' and cc.has_argument('-march=x86-64-v4')
+  levels += {'avx2': ['-march=x86-64-v3'], 'avx512': ['-march=x86-64-v4']}
+endif
+
+configure_file(
+  input: 'build_info.py.in',
+  output: 'build_info.py',
+  configuration: {
+    'version': meson.project_version(),
+    'compiler': cc.get_id() + ' ' + cc.version(),
+    'cython': cython.version(),
+    'levels': ' '.join(levels.keys()),
+  },
+  install_dir: py.get_install_dir() / 'clusterx/_kernels',
+  install_tag: 'python-runtime',
+)
+py.install_sources('__init__.py', 'build_info.pyi', subdir: 'clusterx/_kernels')
+
+directives = ','.join(
+  'language_level=3',
+  'boundscheck=@0@'.format(checked.to_string('True', 'False')),
+  'wraparound=False',
+  'initializedcheck=False',
+  'cdivision=True',
+  'auto_pickle=False',
+  'binding=False',
+)
+sources = {
+  'shared': custom_target(
+    output: 'shared.c',
+    command: [cython, '-3', '--generate-shared=@OUTPUT@'],
+  ),
+}
+foreach name, _ : kernels
+  sources += {
+    name: custom_target(
+      input: name + '.pyx',
+      output: name + '.c',
+      depfile: name + '.c.dep',
+      command: [
+        [cython, '-M', '-X', directives, '--shared=clusterx._kernels.shared'],
+        ['-I', meson.project_source_root(), '@INPUT@', '-o', '@OUTPUT@'],
+      ],
+    ),
+  }
+  py.install_sources(name + '.pyi', subdir: 'clusterx/_kernels')
+endforeach
+
+foreach name, source : sources
+  precisions = kernels.get(name, [])
+  variants = precisions.length() == 0 ? {name: []} : {}
+  foreach bits : precisions
+    foreach level, flags : levels
+      variant = '@0@_@1@_@2@'.format(name, level, bits)
+      variants += {variant: flags + [f'-DREAL_BITS=@bits@', f'-DPyInit_@name@=PyInit_@variant@']}
+    endforeach
+  endforeach
+  foreach variant, flags : variants
+    py.extension_module(
+      variant,
+      source,
+      c_args: c_args + flags,
+      link_args: link_args,
+      dependencies: name == 'runtime' ? [libm, openmp] : [libm],
+      install: true,
+      subdir: 'clusterx/_kernels',
+    )
+  endforeach
+endforeach

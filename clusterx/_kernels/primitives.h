@@ -1,0 +1,242 @@
+/* What Cython cannot spell: vector types, single instructions and compiler built-ins.
+ * `vec` holds LANES values of `real`, `bits` the same lanes as integers, `wide` float64 values.
+ * vector.pxd and runtime.pyx say what each primitive does. */
+#ifndef CLUSTERX_PRIMITIVES_H
+#define CLUSTERX_PRIMITIVES_H
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+
+#ifndef CHECKED
+#define CHECKED 0
+#endif
+#if REAL_BITS == 32
+typedef float real;
+typedef uint32_t word;
+#define BY_REAL(f32, f64) f32
+#else
+typedef double real;
+typedef uint64_t word;
+#define BY_REAL(f32, f64) f64
+#endif
+#define MANTISSA_BITS BY_REAL(23, 52)
+
+#if !defined(__GNUC__) || defined(NO_VECTORS)
+#define VEC_BYTES 0
+#elif defined(__AVX512F__)
+#define VEC_BYTES 64
+#define X86(op) _mm512_##op
+#elif defined(__AVX2__)
+#define VEC_BYTES 32
+#define X86(op) _mm256_##op
+#else
+#define VEC_BYTES 16
+#ifdef __SSE2__
+#define X86(op) _mm_##op
+#endif
+#endif
+#ifdef X86
+#include <immintrin.h>
+#define X86_REAL(op) BY_REAL(X86(op##_ps), X86(op##_pd))
+#endif
+
+#if VEC_BYTES
+#define VECTOR(item, bytes) __attribute__((vector_size(bytes), aligned(sizeof(item))))
+#define LANES (VEC_BYTES / BY_REAL(4, 8))
+#define WIDE_LANES (VEC_BYTES / 8)
+#define AT(v, lane) (v)[lane]
+#define CONVERT(v, type) __builtin_convertvector(v, type)
+#define PRIMITIVE static inline __attribute__((always_inline))
+#else
+#define VECTOR(item, bytes)
+#define LANES 1
+#define WIDE_LANES 1
+#define AT(v, lane) (v)
+#define CONVERT(v, type) ((type)(v))
+#define PRIMITIVE static inline
+#endif
+typedef real vec VECTOR(real, VEC_BYTES);
+typedef word bits VECTOR(word, VEC_BYTES);
+typedef double wide VECTOR(double, VEC_BYTES);
+typedef float half_vec VECTOR(float, VEC_BYTES / 2);
+typedef int32_t ints VECTOR(int32_t, VEC_BYTES);
+#define BY_LANE(type, count, value) \
+    type r = {0}; for (int i = 0; i < (count); i++) AT(r, i) = (value); return r
+
+PRIMITIVE vec load(const real *p) { return *(const vec *)p; }
+PRIMITIVE void store(real *p, vec v) { *(vec *)p = v; }
+PRIMITIVE wide wide_load(const double *p) { return *(const wide *)p; }
+PRIMITIVE void wide_store(double *p, wide v) { *(wide *)p = v; }
+PRIMITIVE vec splat(real x) { return x - (vec){0}; }
+PRIMITIVE wide wide_splat(double x) { return x - (wide){0}; }
+PRIMITIVE bits splat_bits(word x) { return x + (bits){0}; }
+PRIMITIVE bits as_bits(vec v) { bits b; memcpy(&b, &v, sizeof b); return b; }
+PRIMITIVE vec as_vec(bits b) { vec v; memcpy(&v, &b, sizeof v); return v; }
+PRIMITIVE vec vabs(vec a) { return as_vec(as_bits(a) & ((word)-1 >> 1)); }
+
+#if VEC_BYTES == 64
+#define FIRST(n) _bzhi_u32(0xffff, (unsigned)(n))
+#define LESS(a, b) BY_REAL(_mm512_cmp_ps_mask, _mm512_cmp_pd_mask)(a, b, _CMP_LT_OQ)
+PRIMITIVE vec load_first(const real *p, int n) { return X86_REAL(maskz_loadu)(FIRST(n), p); }
+PRIMITIVE void store_first(real *p, vec v, int n) { X86_REAL(mask_storeu)(p, FIRST(n), v); }
+PRIMITIVE wide wide_load_first(const double *p, int n) { return X86(maskz_loadu_pd)(FIRST(n), p); }
+PRIMITIVE half_vec half_first(const float *p, int n) { return _mm256_maskz_loadu_ps(FIRST(n), p); }
+PRIMITIVE unsigned less_mask(vec a, vec b) { return LESS(a, b); }
+PRIMITIVE vec if_less(vec a, vec b, vec x, vec y) { return X86_REAL(mask_blend)(LESS(a, b), y, x); }
+#else
+#if VEC_BYTES == 32
+#define FIRST(n) ((__m256i)((ints){0, 1, 2, 3, 4, 5, 6, 7} < (n)))
+PRIMITIVE vec load_first(const real *p, int n) { return X86_REAL(maskload)(p, FIRST(n * 8 / LANES)); }
+PRIMITIVE wide wide_load_first(const double *p, int n) { return X86(maskload_pd)(p, FIRST(2 * n)); }
+PRIMITIVE half_vec half_first(const float *p, int n) {
+    return _mm_maskload_ps(p, _mm256_castsi256_si128(FIRST(n)));
+}
+#else
+PRIMITIVE vec load_first(const real *p, int n) { BY_LANE(vec, LANES, i < n ? p[i] : 0); }
+PRIMITIVE wide wide_load_first(const double *p, int n) { BY_LANE(wide, WIDE_LANES, i < n ? p[i] : 0); }
+PRIMITIVE half_vec half_first(const float *p, int n) { BY_LANE(half_vec, WIDE_LANES, i < n ? p[i] : 0); }
+#endif
+PRIMITIVE void store_first(real *p, vec v, int n) {
+    for (int i = 0; i < LANES; i++) if (i < n) p[i] = AT(v, i);
+}
+#ifdef X86
+PRIMITIVE unsigned less_mask(vec a, vec b) { return X86_REAL(movemask)((vec)(a < b)); }
+#else
+PRIMITIVE unsigned less_mask(vec a, vec b) {
+    unsigned mask = 0;
+    for (int i = 0; i < LANES; i++) mask |= (unsigned)(AT(a, i) < AT(b, i)) << i;
+    return mask;
+}
+#endif
+PRIMITIVE vec if_less(vec a, vec b, vec x, vec y) {
+    bits mask = VEC_BYTES ? (bits)(a < b) : -(bits)(a < b);
+    return as_vec((mask & as_bits(x)) | (~mask & as_bits(y)));
+}
+#endif
+
+#ifdef X86
+PRIMITIVE vec vmin(vec a, vec b) { return X86_REAL(min)(a, b); }
+PRIMITIVE vec vmax(vec a, vec b) { return X86_REAL(max)(a, b); }
+PRIMITIVE vec vsqrt(vec a) { return X86_REAL(sqrt)(a); }
+#else
+PRIMITIVE vec vmin(vec a, vec b) { return if_less(a, b, a, b); }
+PRIMITIVE vec vmax(vec a, vec b) { return if_less(b, a, a, b); }
+PRIMITIVE vec vsqrt(vec a) { BY_LANE(vec, LANES, BY_REAL(sqrtf, sqrt)(AT(a, i))); }
+#endif
+#if VEC_BYTES >= 32
+PRIMITIVE vec fmadd(vec a, vec b, vec c) { return X86_REAL(fmadd)(a, b, c); }
+PRIMITIVE wide wide_fmadd(wide a, wide b, wide c) { return X86(fmadd_pd)(a, b, c); }
+PRIMITIVE wide widen(half_vec v) { return X86(cvtps_pd)(v); }
+#else
+PRIMITIVE vec fmadd(vec a, vec b, vec c) { return a * b + c; }
+PRIMITIVE wide wide_fmadd(wide a, wide b, wide c) { return a * b + c; }
+PRIMITIVE wide widen(half_vec v) { return CONVERT(v, wide); }
+#endif
+PRIMITIVE wide widen_load(const float *p) { return widen(*(const half_vec *)p); }
+PRIMITIVE wide widen_load_first(const float *p, int n) { return widen(half_first(p, n)); }
+PRIMITIVE wide wide_round_to_float(wide v) { return widen(CONVERT(v, half_vec)); }
+
+#define EACH_2(f, i, arg) f(i, arg), f(i + 1, arg)
+#define EACH_4(f, i, arg) EACH_2(f, i, arg), EACH_2(f, i + 2, arg)
+#define EACH_8(f, i, arg) EACH_4(f, i, arg), EACH_4(f, i + 4, arg)
+#define EACH_16(f, i, arg) EACH_8(f, i, arg), EACH_8(f, i + 8, arg)
+#if VEC_BYTES == 64
+#define EACH_FLOAT EACH_16
+#define EACH_DOUBLE EACH_8
+#elif VEC_BYTES == 32
+#define EACH_FLOAT EACH_8
+#define EACH_DOUBLE EACH_4
+#else
+#define EACH_FLOAT EACH_4
+#define EACH_DOUBLE EACH_2
+#endif
+#define ZIPPED(i, from) (from) + (i) / 2 + (i) % 2 * LANES
+#define FLIPPED(i, bit) (i) ^ (bit)
+#if VEC_BYTES
+#define SHUFFLE(a, b, each, f, arg) __builtin_shufflevector(a, b, each(f, 0, arg))
+#else
+#define SHUFFLE(a, b, each, f, arg) (a)
+#endif
+#define EACH_REAL BY_REAL(EACH_FLOAT, EACH_DOUBLE)
+PRIMITIVE vec zip_low(vec a, vec b) { return SHUFFLE(a, b, EACH_REAL, ZIPPED, 0); }
+PRIMITIVE vec zip_high(vec a, vec b) { return SHUFFLE(a, b, EACH_REAL, ZIPPED, LANES / 2); }
+PRIMITIVE double wide_sum(wide v) {
+    if (WIDE_LANES > 4) v += SHUFFLE(v, v, EACH_DOUBLE, FLIPPED, 4 % WIDE_LANES);
+    if (WIDE_LANES > 2) v += SHUFFLE(v, v, EACH_DOUBLE, FLIPPED, 2 % WIDE_LANES);
+    if (WIDE_LANES > 1) v += SHUFFLE(v, v, EACH_DOUBLE, FLIPPED, 1);
+    return AT(v, 0);
+}
+PRIMITIVE real largest_lane(vec v) {
+    if (LANES > 8) v = vmax(v, SHUFFLE(v, v, EACH_REAL, FLIPPED, 8 % LANES));
+    if (LANES > 4) v = vmax(v, SHUFFLE(v, v, EACH_REAL, FLIPPED, 4 % LANES));
+    if (LANES > 2) v = vmax(v, SHUFFLE(v, v, EACH_REAL, FLIPPED, 2 % LANES));
+    if (LANES > 1) v = vmax(v, SHUFFLE(v, v, EACH_REAL, FLIPPED, 1));
+    return AT(v, 0);
+}
+
+#if REAL_BITS == 32
+PRIMITIVE vec narrow(wide low, wide high) {
+    return SHUFFLE(CONVERT(low, half_vec), CONVERT(high, half_vec), EACH_FLOAT, FLIPPED, 0);
+}
+PRIMITIVE vec from_integers(vec v) { return CONVERT((ints)as_bits(v), vec); }
+#endif
+/* Integer dot products. Where they are missing or slow, the flags keep them from being called. */
+#if defined(X86) && REAL_BITS == 32
+typedef long long x86_ints VECTOR(long long, VEC_BYTES);
+#define FAST_SHORTS 1
+PRIMITIVE vec add_short_products(vec sum, vec a, vec b) {
+    return (vec)((ints)sum + (ints)X86(madd_epi16)((x86_ints)a, (x86_ints)b));
+}
+#else
+#define FAST_SHORTS 0
+#define add_short_products(sum, a, b) splat(NAN)
+#endif
+#if VEC_BYTES == 64
+#define FAST_BYTES __builtin_cpu_supports("avx512vnni")
+PRIMITIVE vec add_byte_products(vec sum, vec a, vec b) {
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+}
+#else
+#define FAST_BYTES 0
+#define add_byte_products(sum, a, b) splat(NAN)
+#endif
+
+#ifdef __GNUC__
+#define prefetch(p) __builtin_prefetch(p)
+#define lowest_bit(mask) __builtin_ctzll(mask)
+#define fetch_add(p, n) __atomic_fetch_add(p, n, __ATOMIC_ACQ_REL)
+#else
+#include <intrin.h>
+#define prefetch(p) ((void)0)
+PRIMITIVE int lowest_bit(uint64_t mask) { unsigned long i; _BitScanForward64(&i, mask); return i; }
+#define fetch_add(p, n) _InterlockedExchangeAdd64(p, n)
+#endif
+#if defined(__GNUC__) && defined(__x86_64__)
+#define HAS(feature) __builtin_cpu_supports(feature)
+#define HAS_AVX2 (HAS("avx2") && HAS("fma") && HAS("bmi") && HAS("bmi2"))
+#define HAS_AVX512 \
+    (HAS("avx512f") && HAS("avx512bw") && HAS("avx512cd") && HAS("avx512dq") && HAS("avx512vl"))
+#else
+#define HAS_AVX2 0
+#define HAS_AVX512 0
+#endif
+#ifdef __linux__
+#include <sys/mman.h>
+#define advise_huge_pages(p, bytes) madvise(p, bytes, MADV_HUGEPAGE)
+#else
+#define advise_huge_pages(p, bytes) ((void)0)
+#endif
+#ifdef _OPENMP
+#include <omp.h>
+#define HAS_OPENMP 1
+#else
+#define HAS_OPENMP 0
+#define omp_get_max_threads() 1
+#endif
+#if defined(_OPENMP) && defined(__GNUC__)
+#define release_thread_pool() omp_pause_resource_all(omp_pause_soft)
+#else
+#define release_thread_pool() 0
+#endif
+#endif

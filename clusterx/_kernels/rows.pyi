@@ -1,0 +1,12 @@
+from clusterx._base.types import Array
+from clusterx._kernels.runtime import Monitor
+
+def magnitudes(values: Array, monitor: Monitor) -> tuple[float, float, bool]: ...
+def scale_rows(
+    values: Array,
+    offsets: Array | None,
+    centers: bool,
+    unit_rows: Array | None,
+    lengths: Array,
+    monitor: Monitor,
+) -> None: ...

@@ -1,0 +1,166 @@
+"""Passes over a table's rows: the range of its values, and rows scaled to length 1."""
+
+from libc.math cimport INFINITY, frexp, ldexp, sqrt
+
+from clusterx._kernels.runtime cimport Arena, Monitor, Worker, allocate, release, run_tasks
+from clusterx._kernels.vector cimport (
+    LANES, WIDE_LANES, ceil_div, if_less, largest_lane, less_mask, load_some, real, splat, vabs,
+    vec, vmax, vmin, wide, wide_fmadd, wide_load, wide_splat, wide_sum, widen_load,
+)
+
+
+cdef enum:
+    BLOCK_VALUES = 1 << 16
+
+ctypedef struct Extent:
+    double least  # the least magnitude above 0
+    double largest
+    bint has_nan
+
+ctypedef struct Scan:
+    const real* values
+    Py_ssize_t n_values
+    Extent* extents  # per thread
+
+
+cdef inline void widen_extent(Extent* extent, const real* values, Py_ssize_t n) noexcept nogil:
+    cdef vec least = splat(INFINITY), largest = splat(0), size
+    cdef unsigned are_numbers = (1u << LANES) - 1
+    cdef Py_ssize_t done = 0
+    while done < n:
+        size = vabs(load_some(values + done, n - done))
+        largest = vmax(size, largest)
+        least = vmin(if_less(splat(0), size, size, splat(INFINITY)), least)
+        are_numbers &= less_mask(splat(-1), size)
+        done += LANES
+    extent.least = min(extent.least, -largest_lane(-least))
+    extent.largest = max(extent.largest, largest_lane(largest))
+    extent.has_nan |= are_numbers != (1u << LANES) - 1
+
+
+cdef void scan_task(void* context, Py_ssize_t block, Worker* worker) noexcept nogil:
+    cdef Scan* scan = <Scan*>context
+    cdef Py_ssize_t start = block * BLOCK_VALUES
+    widen_extent(
+        scan.extents + worker.slot, scan.values + start,
+        min(scan.n_values - start, <Py_ssize_t>BLOCK_VALUES),
+    )
+
+
+def magnitudes(const real[::1] values, Monitor monitor):
+    """The least magnitude above 0, the largest, and whether any value is NaN."""
+    cdef Extent total = Extent(INFINITY, 0, False)
+    cdef Arena arena = Arena(NULL, False)
+    cdef Scan scan
+    cdef int slot
+    if values.shape[0] == 0:
+        return total.least, total.largest, total.has_nan
+    scan = Scan(
+        &values[0], values.shape[0],
+        <Extent*>allocate(&arena, monitor.team.n_threads, sizeof(Extent)),
+    )
+    if arena.failed:
+        raise MemoryError
+    for slot in range(monitor.team.n_threads):
+        scan.extents[slot] = total
+    with nogil:
+        run_tasks(&monitor.team, scan_task, &scan, ceil_div(scan.n_values, BLOCK_VALUES))
+    for slot in range(monitor.team.n_threads):
+        total.least = min(total.least, scan.extents[slot].least)
+        total.largest = max(total.largest, scan.extents[slot].largest)
+        total.has_nan |= scan.extents[slot].has_nan
+    release(&arena)
+    monitor.raise_if_stopped()
+    return total.least, total.largest, total.has_nan
+
+
+ctypedef struct Scaling:
+    const real* values
+    const long long* offsets  # of sparse rows, or NULL
+    Py_ssize_t n_rows
+    Py_ssize_t width  # of dense rows
+    Py_ssize_t block_rows
+    bint centers
+    real* unit_rows  # or NULL
+    double* lengths
+
+
+cdef inline double sum_of_powers(
+    const real* row, Py_ssize_t n, double unit, double origin, double mean, bint squares
+) noexcept nogil:
+    cdef wide totals = wide_splat(0), shifted
+    cdef Py_ssize_t column = 0
+    cdef double total, value
+    while column + WIDE_LANES <= n:
+        shifted = (
+            widen_load(<float*>row + column) if sizeof(real) == 4
+            else wide_load(<double*>row + column)
+        ) * wide_splat(unit) - wide_splat(origin) - wide_splat(mean)
+        totals = wide_fmadd(shifted, shifted, totals) if squares else totals + shifted
+        column += WIDE_LANES
+    total = wide_sum(totals)
+    while column < n:
+        value = row[column] * unit - origin - mean
+        total += value * value if squares else value
+        column += 1
+    return total
+
+
+cdef double scale_row(const real* row, Py_ssize_t n, bint centers, real* out) noexcept nogil:
+    """Return the row's length, after centring if asked, and write the row over its length."""
+    cdef Extent extent = Extent(INFINITY, 0, False)
+    cdef double unit = 1, origin = 0, mean = 0, length, inverse
+    cdef Py_ssize_t column
+    cdef int exponent
+    if sizeof(real) == 8:  # squares of float32 values always fit in float64
+        widen_extent(&extent, row, n)
+        if not 1e-100 < extent.largest < 1e100:
+            frexp(extent.largest, &exponent)
+            unit = ldexp(1, min(-exponent, 1000))
+    if centers:
+        # Starting from the first value makes a constant row exactly 0, wherever it lies.
+        origin = row[0] * unit
+        mean = sum_of_powers(row, n, unit, origin, 0, False) / n
+    length = sqrt(sum_of_powers(row, n, unit, origin, mean, True))
+    if out != NULL and length > 0:
+        inverse = 1 / length
+        for column in range(n):
+            out[column] = <real>((row[column] * unit - origin - mean) * inverse)
+    return length / unit
+
+
+cdef void scale_task(void* context, Py_ssize_t block, Worker* worker) noexcept nogil:
+    cdef Scaling* job = <Scaling*>context
+    cdef Py_ssize_t row, start, n
+    for row in range(block * job.block_rows, min((block + 1) * job.block_rows, job.n_rows)):
+        start = row * job.width if job.offsets == NULL else job.offsets[row]
+        n = job.width if job.offsets == NULL else job.offsets[row + 1] - start
+        job.lengths[row] = scale_row(
+            job.values + start, n, job.centers,
+            NULL if job.unit_rows == NULL else job.unit_rows + start,
+        )
+
+
+def scale_rows(
+    const real[::1] values, const long long[::1] offsets, bint centers, real[::1] unit_rows,
+    double[::1] lengths, Monitor monitor,
+):
+    """Write each row's length, and unless `unit_rows` is None the rows scaled to length 1.
+
+    The rows are of equal width, or sparse with the given `offsets`.
+    """
+    cdef Py_ssize_t n_rows = lengths.shape[0], width = values.shape[0] // n_rows
+    cdef Scaling job
+    if values.shape[0] == 0:
+        lengths[:] = 0
+        return
+    job = Scaling(
+        &values[0], NULL, n_rows, width, BLOCK_VALUES // (width + 8) + 1, centers, NULL, &lengths[0]
+    )
+    if offsets is not None:
+        job.offsets = &offsets[0]
+    if unit_rows is not None:
+        job.unit_rows = &unit_rows[0]
+    with nogil:
+        run_tasks(&monitor.team, scale_task, &job, ceil_div(n_rows, job.block_rows))
+    monitor.raise_if_stopped()

@@ -1,0 +1,174 @@
+"""Threads, cancellation and scratch memory for every kernel.
+
+`run_tasks` is the library's one parallel loop. A kernel cuts its work into tasks whose results
+do not depend on which thread runs them. Between tasks the calling thread takes the GIL every
+50 ms, to let Python handle signals and draw progress; an exception there stops all threads.
+"""
+
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
+from cpython.time cimport monotonic
+from cython.parallel cimport prange
+from libc.stdint cimport int64_t, uintptr_t
+from libc.string cimport memset
+
+
+cdef extern from "primitives.h" nogil:
+    const bint CHECKED
+    const bint HAS_AVX2  # both the processor and the operating system
+    const bint HAS_AVX512
+    const bint HAS_OPENMP
+    int64_t fetch_add(int64_t* counter, int64_t n)
+    void advise_huge_pages(void* start, size_t n_bytes)
+    int omp_get_max_threads()
+    int release_thread_pool()
+
+cdef double POLL_SECONDS = 0.05
+cdef size_t CACHE_LINE = 64
+cdef size_t PAGE = 4096
+cdef size_t HUGE_PAGE = 2 << 20
+
+has_openmp = HAS_OPENMP
+is_checked = CHECKED
+
+
+def processor_level():
+    """0 for baseline, 1 for AVX2, 2 for AVX-512."""
+    return 0 if not HAS_AVX2 else 2 if HAS_AVX512 else 1
+
+
+def openmp_threads():
+    return omp_get_max_threads()
+
+
+def pause_threads():
+    """End this thread's OpenMP pool, whose threads a forked child would wait for in vain."""
+    return release_thread_pool() == 0
+
+
+cdef class Monitor:
+    """The Python side of a call's team of threads."""
+
+    def __cinit__(self):
+        self.signals = Signals(0, 0, monotonic() + POLL_SECONDS, <void*>self)
+        self.team = Team(1, True, &self.signals)
+
+    @property
+    def n_threads(self):
+        return self.team.n_threads
+
+    @n_threads.setter
+    def n_threads(self, int n_threads):
+        self.team.n_threads = n_threads
+
+    @property
+    def steps_done(self):
+        return fetch_add(&self.signals.steps_done, 0)
+
+    @steps_done.setter
+    def steps_done(self, int64_t n_steps):
+        self.signals.steps_done = n_steps
+
+    def report(self):
+        """Called at each poll, for subclasses to show progress."""
+
+    cdef int raise_if_stopped(self) except -1:
+        if self.error is None:
+            return 0
+        try:
+            raise self.error
+        finally:
+            self.error = None
+
+
+cdef void poll(Signals* signals) noexcept with gil:
+    cdef Monitor monitor = <Monitor>signals.monitor
+    try:
+        PyErr_CheckSignals()
+        monitor.report()
+    except BaseException as error:
+        monitor.error = error
+        fetch_add(&signals.stopped, 1)
+    signals.next_poll = monotonic() + POLL_SECONDS
+
+
+cdef bint should_stop(Team* team) noexcept nogil:
+    cdef Signals* signals = team.signals
+    if team.is_caller and not signals.stopped and monotonic() >= signals.next_poll:
+        poll(signals)
+    return signals.stopped != 0
+
+
+cdef void count_steps(Team* team, int64_t n_steps) noexcept nogil:
+    fetch_add(&team.signals.steps_done, n_steps)
+
+
+ctypedef struct Queue:
+    Task task
+    void* context
+    int64_t n_tasks
+    int64_t n_taken
+    int64_t n_finished
+
+
+cdef void serve(Team* team, Queue* queue, int slot) noexcept nogil:
+    cdef Worker worker = Worker(slot, Team(1, team.is_caller and slot == 0, team.signals))
+    cdef int64_t index = fetch_add(&queue.n_taken, 1)
+    cdef int64_t n_served = 0
+    while index < queue.n_tasks:
+        # The clock is not read for a lone task, which may take less time than reading it.
+        if not (team.signals.stopped or (index > 0 and should_stop(&worker.alone))):
+            queue.task(queue.context, index, &worker)
+        n_served += 1
+        index = fetch_add(&queue.n_taken, 1)
+    fetch_add(&queue.n_finished, n_served)
+    # At OpenMP's barrier the caller could not poll while another thread ends a long task.
+    while worker.alone.is_caller and fetch_add(&queue.n_finished, 0) < queue.n_tasks:
+        if should_stop(&worker.alone):
+            break
+
+
+cdef void run_tasks(Team* team, Task task, void* context, Py_ssize_t n_tasks) noexcept nogil:
+    """Run tasks 0 to n_tasks - 1. Once the call is stopped, the rest are skipped."""
+    cdef Queue queue = Queue(task, context, n_tasks, 0, 0)
+    cdef int slot
+    if team.n_threads == 1 or n_tasks <= 1:
+        serve(team, &queue, 0)
+        return
+    for slot in prange(team.n_threads, num_threads=team.n_threads, schedule="static"):
+        serve(team, &queue, slot)
+
+
+cdef void* allocate(Arena* arena, Py_ssize_t count, size_t itemsize) noexcept nogil:
+    """Aligned memory, or NULL with `arena.failed` set."""
+    cdef size_t n_bytes = <size_t>count * itemsize
+    # Slack for alignment would hide small overruns from the sanitizer.
+    cdef size_t alignment = sizeof(void*) if CHECKED else CACHE_LINE
+    cdef void** block = NULL
+    cdef uintptr_t start
+    if <double>count * itemsize < 2.0 ** 62:
+        block = <void**>PyMem_RawMalloc(n_bytes + alignment)
+    if block == NULL:
+        arena.failed = True
+        return NULL
+    block[0] = arena.newest
+    arena.newest = block
+    start = (<uintptr_t>block + alignment) // alignment * alignment
+    if n_bytes >= 2 * HUGE_PAGE:
+        advise_huge_pages(<void*>(start // PAGE * PAGE), n_bytes)
+    return <void*>start
+
+
+cdef void* allocate_zeros(Arena* arena, Py_ssize_t count, size_t itemsize) noexcept nogil:
+    cdef void* memory = allocate(arena, count, itemsize)
+    if memory != NULL:
+        memset(memory, 0, count * itemsize)
+    return memory
+
+
+cdef void release(Arena* arena) noexcept nogil:
+    cdef void** block
+    while arena.newest != NULL:
+        block = <void**>arena.newest
+        arena.newest = block[0]
+        PyMem_RawFree(block)

@@ -1,0 +1,4 @@
+from clusterx._base.types import Array
+from clusterx._kernels.runtime import Monitor
+
+def store_pairs(source: object, values: Array, is_condensed: bool, monitor: Monitor) -> None: ...

@@ -1,0 +1,120 @@
+"""The consumer that writes tiles out, as a matrix or in condensed form."""
+
+from cython cimport floating
+from libc.string cimport memcpy
+
+from clusterx._kernels.pairs cimport Pairs, Span, pairs_of
+from clusterx._kernels.runtime cimport (
+    Arena, Monitor, Worker, allocate, count_steps, release, run_tasks, should_stop,
+)
+from clusterx._kernels.vector cimport ceil_div, round_up
+
+
+cdef enum:
+    BAND_ROWS = 192  # rows per task, at most
+    STAGED_COLUMNS = 256
+    TASKS_PER_THREAD = 4
+
+cdef double TILE_COST = 1e8  # multiply-adds between two looks at the stop flag
+
+ctypedef struct Output:
+    const Pairs* pairs
+    char* values
+    Py_ssize_t itemsize
+    bint is_condensed
+    Py_ssize_t band_rows
+    Py_ssize_t n_parts  # a band is cut into this many tasks by column
+    Py_ssize_t part_columns
+    Py_ssize_t scratch_bytes  # per thread: the source's, then room to stage a tile
+    char* scratch
+
+
+cdef inline char* place_of(const Output* out, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
+    cdef Py_ssize_t index = row * out.pairs.n_columns + column
+    if out.is_condensed:
+        index -= (row + 1) * (row + 2) // 2
+    return out.values + index * out.itemsize
+
+
+cdef void store_staged(const Output* out, Span rows, Span columns, char* scratch) noexcept nogil:
+    """For tiles that cross the diagonal of a condensed matrix, or are stored in less precision."""
+    cdef const Pairs* pairs = out.pairs
+    cdef Py_ssize_t line_bytes = (columns.end - columns.start) * pairs.itemsize, row, start, i
+    cdef void* lines[BAND_ROWS]
+    cdef char* line
+    cdef char* target
+    for i in range(rows.end - rows.start):
+        lines[i] = scratch + pairs.scratch_bytes + i * line_bytes
+    pairs.fill(pairs, rows, columns, lines, scratch)
+    for row in range(rows.start, rows.end):
+        start = max(columns.start, row + 1) if out.is_condensed else columns.start
+        if start >= columns.end:
+            break
+        line = <char*>lines[row - rows.start] + (start - columns.start) * pairs.itemsize
+        target = place_of(out, row, start)
+        if out.itemsize == pairs.itemsize:
+            memcpy(target, line, (columns.end - start) * out.itemsize)
+        else:
+            for i in range(columns.end - start):
+                (<float*>target)[i] = <float>(<double*>line)[i]
+
+
+cdef void store_task(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
+    cdef const Output* out = <Output*>context
+    cdef const Pairs* pairs = out.pairs
+    cdef char* scratch = out.scratch + worker.slot * out.scratch_bytes
+    cdef Py_ssize_t first_row = index // out.n_parts * out.band_rows, row
+    cdef Span rows = Span(first_row, min(first_row + out.band_rows, pairs.n_rows))
+    cdef Py_ssize_t start = index % out.n_parts * out.part_columns
+    cdef Py_ssize_t end = min(start + out.part_columns, pairs.n_columns)
+    cdef Span columns
+    cdef void* lines[BAND_ROWS]
+    if out.is_condensed:
+        start = max(start, (rows.start + 1) // pairs.column_step * pairs.column_step)
+    while start < end:
+        columns = Span(start, min(start + pairs.tile_columns, end))
+        if out.itemsize != pairs.itemsize or (out.is_condensed and start < rows.end):
+            columns.end = min(columns.end, start + STAGED_COLUMNS)
+            store_staged(out, rows, columns, scratch)
+        else:
+            for row in range(rows.start, rows.end):
+                lines[row - rows.start] = place_of(out, row, start)
+            pairs.fill(pairs, rows, columns, lines, scratch)
+        start = columns.end
+        if start < end and should_stop(&worker.alone):
+            return
+    if index % out.n_parts == 0:
+        count_steps(&worker.alone, rows.end - rows.start)
+
+
+def store_pairs(source, floating[::1] values, bint is_condensed, Monitor monitor):
+    """Write all of a source's distances, or for `is_condensed` those above the diagonal."""
+    cdef const Pairs* pairs = pairs_of(source)
+    cdef Py_ssize_t n_threads = monitor.team.n_threads, n_bands, n_staged
+    cdef Py_ssize_t wanted_tasks = 1 if n_threads == 1 else TASKS_PER_THREAD * n_threads
+    cdef Arena arena = Arena(NULL, False)
+    cdef Output out
+    if values.shape[0] == 0:
+        return
+    out.pairs = pairs
+    out.values = <char*>&values[0]
+    out.itemsize = sizeof(floating)
+    out.is_condensed = is_condensed
+    out.band_rows = min(
+        round_up(<Py_ssize_t>(TILE_COST / (pairs.pair_cost * pairs.tile_columns)) + 1, 6),
+        <Py_ssize_t>BAND_ROWS, pairs.n_rows,
+    )
+    n_bands = ceil_div(pairs.n_rows, out.band_rows)
+    out.part_columns = round_up(
+        ceil_div(pairs.n_columns, ceil_div(wanted_tasks, n_bands)), pairs.column_step
+    )
+    out.n_parts = ceil_div(pairs.n_columns, out.part_columns)
+    n_staged = out.band_rows * min(pairs.n_columns, <Py_ssize_t>STAGED_COLUMNS)
+    out.scratch_bytes = round_up(pairs.scratch_bytes + n_staged * pairs.itemsize, 64)
+    out.scratch = <char*>allocate(&arena, n_threads, out.scratch_bytes)
+    if arena.failed:
+        raise MemoryError
+    with nogil:
+        run_tasks(&monitor.team, store_task, &out, n_bands * out.n_parts)
+    release(&arena)
+    monitor.raise_if_stopped()

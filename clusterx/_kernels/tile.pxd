@@ -1,0 +1,155 @@
+# The one loop behind every distance.
+#
+# A panel holds PANEL rows, column by column, so that a vector spans rows. `accumulate` combines
+# a few other rows with a panel, and keeps all their sums in registers. What is summed is a Term.
+# Each pair's sum has a lane to itself, so its bits do not depend on the rows beside it.
+
+from libc.math cimport INFINITY
+
+from clusterx._kernels.elementary cimport count_bits, power_of
+from clusterx._kernels.vector cimport (
+    LANES, add_byte_products, add_short_products, as_bits, fmadd, if_less, load, real, splat, vabs,
+    vec, vmax, vmin,
+)
+
+
+cdef enum:
+    PANEL_VECS = 2
+    PANEL = PANEL_VECS * LANES
+    TILE_ROWS = 6
+
+# Terms. A struct's type is a compile-time switch; NaN is a missing cell where one is allowed.
+ctypedef struct SquaredGap:
+    char unused
+ctypedef struct AbsoluteGap:
+    char unused
+ctypedef struct LargestGap:  # skips NaN
+    char unused
+ctypedef struct RelativeGap:  # skips NaN and 0 / 0
+    char unused
+ctypedef struct AnyGap:  # skips NaN
+    char unused
+ctypedef struct WholePower:  # skips NaN
+    int exponent
+ctypedef struct AnyPower:  # skips NaN
+    real exponent
+ctypedef struct CappedGap:  # skips NaN
+    const real* caps
+    const real* factors
+ctypedef struct EitherSet:  # of cells that are 0, 1 or NaN; skips NaN
+    const real* factors
+ctypedef struct Product:
+    char unused
+ctypedef struct SharedBits:
+    char unused
+ctypedef struct ShortProducts:  # int32 sums
+    char unused
+ctypedef struct ByteProducts:  # int32 sums; the panel's bytes are unsigned
+    char unused
+
+ctypedef fused Term:
+    SquaredGap
+    AbsoluteGap
+    LargestGap
+    RelativeGap
+    AnyGap
+    WholePower
+    AnyPower
+    CappedGap
+    EitherSet
+    Product
+    SharedBits
+    ShortProducts
+    ByteProducts
+
+# The rows that meet a panel at once.
+ctypedef struct FullStrip:
+    const real* rows[TILE_ROWS]
+ctypedef struct TwoRows:
+    const real* rows[2]
+
+ctypedef fused Strip:
+    FullStrip
+    TwoRows
+
+
+cdef inline vec whole_power_of(vec x, int exponent) noexcept nogil:
+    cdef vec power = x
+    while exponent > 1:
+        power = power * x
+        exponent -= 1
+    return power
+
+
+cdef inline vec combine(Term* term, vec total, vec x, vec y, Py_ssize_t column) noexcept nogil:
+    cdef vec zero = splat(0)
+    cdef vec gap = y - x
+    if Term is SquaredGap:
+        return fmadd(gap, gap, total)
+    elif Term is AbsoluteGap:
+        return total + vabs(gap)
+    elif Term is LargestGap:
+        return vmax(vabs(gap), total)
+    elif Term is RelativeGap:
+        return total + vmax(vabs(gap) / (vabs(x) + vabs(y)), zero)
+    elif Term is AnyGap:
+        return if_less(zero, vabs(gap), total + splat(1), total)
+    elif Term is WholePower:
+        return total + whole_power_of(vmax(vabs(gap), zero), term.exponent)
+    elif Term is AnyPower:
+        return total + power_of(vmax(vabs(gap), zero), term.exponent)
+    elif Term is CappedGap:
+        gap = vmin(vmax(vabs(gap), zero), splat(term.caps[column]))
+        return fmadd(gap, splat(term.factors[column]), total)
+    elif Term is EitherSet:
+        return if_less(zero, x + y, total + splat(term.factors[column]), total)
+    elif Term is Product:
+        return fmadd(x, y, total)
+    elif Term is SharedBits:
+        return total + count_bits(as_bits(x) & as_bits(y))
+    elif Term is ShortProducts:
+        return add_short_products(total, y, x)
+    else:
+        return add_byte_products(total, y, x)
+
+
+cdef inline Py_ssize_t chunk_columns() noexcept nogil:
+    """How many terms may be summed plainly within the promised relative error."""
+    return 128 if sizeof(real) == 4 else 65536
+
+
+cdef inline void accumulate(
+    Term* term, Strip* strip, const real* panel, Py_ssize_t start, Py_ssize_t end, vec* sums
+) noexcept nogil:
+    """Sum columns `start` to `end` into `sums`: the strip's rows x PANEL_VECS."""
+    cdef int height = TILE_ROWS if Strip is FullStrip else 2
+    cdef bint is_exact = Term is LargestGap or Term is ShortProducts or Term is ByteProducts
+    cdef bint has_carried = False
+    cdef vec[TILE_ROWS * PANEL_VECS] running
+    cdef vec x, carried
+    cdef Py_ssize_t column, stop
+    cdef int row, v, i
+    for i in range(height * PANEL_VECS):
+        running[i] = splat(0)
+    while True:
+        stop = end if is_exact else min(end, start + chunk_columns())
+        for column in range(start, stop):
+            for row in range(height):
+                x = splat(strip.rows[row][column])
+                for v in range(PANEL_VECS):
+                    i = row * PANEL_VECS + v
+                    running[i] = combine(
+                        term, running[i], x, load(panel + column * PANEL + v * LANES), column
+                    )
+        if stop == end:
+            break
+        # Compensated summation across chunks: what the carry loses starts the next chunk.
+        for i in range(height * PANEL_VECS):
+            carried = sums[i] if has_carried else splat(0)
+            x = carried + running[i]
+            sums[i] = x
+            running[i] = if_less(x, splat(INFINITY), running[i] - (x - carried), splat(0))
+        has_carried = True
+        start = stop
+    for i in range(height * PANEL_VECS):
+        sums[i] = sums[i] + running[i] if has_carried else running[i]

@@ -1,0 +1,1 @@
+"""Distances between rows, and the scaling that comes before them."""

@@ -1,0 +1,73 @@
+"""The Python face of the tile engine."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from clusterx import _kernels
+from clusterx._base.job import Job
+from clusterx._base.types import Array
+from clusterx._kernels import store
+
+_STORE_COST = 12  # per distance, in multiply-adds
+
+
+class Recipe(NamedTuple):
+    """How the kernel turns two prepared rows into a distance: see _kernels/metrics.pxd."""
+
+    sum: str
+    n_values: int
+    finish: str = "plain"
+    exponent: float = 2
+    divisor: float = 1
+    redo: str = "never"
+    least_trusted: float = 0
+    most_trusted: float = math.inf
+    n_mask_words: int = 0
+    rescales_missing: bool = False
+    if_unused: float = math.nan
+    is_similarity: bool = False
+    parameters: Array | None = None
+
+
+class Prepared(NamedTuple):
+    """Two tables as a metric needs them. They are one array if the tables were."""
+
+    x: Array
+    y: Array
+    recipe: Recipe
+
+
+class Pairs(NamedTuple):
+    """A source of tiles, for any consumer."""
+
+    source: Any
+    n_rows: int
+    n_columns: int
+    dtype: np.dtype[Any]  # of results; the source may compute in more precision
+    pair_cost: float
+
+
+def dense_pairs(prepared: Prepared, dtype: np.dtype[Any], job: Job) -> Pairs:
+    x, y, recipe = prepared
+    kernel = _kernels.load("dense_pairs", x.itemsize)
+    source = kernel.DensePairs(x, y, recipe, job.sized(_STORE_COST * y.size))
+    cost = x.shape[1] * (20 if recipe.sum == "powers" else 1)
+    return Pairs(source, len(x), len(y), dtype, cost)
+
+
+def store_pairs(pairs: Pairs, out: Array, job: Job) -> None:
+    """Fill a matrix, or a 1-D array in condensed order."""
+    # A lone row still pays for packing the other side.
+    n_pairs = out.size + 8 * pairs.n_columns
+    job.sized(n_pairs * (pairs.pair_cost + _STORE_COST))
+    store.store_pairs(pairs.source, out.view(np.ndarray).ravel(), out.ndim == 1, job)
+
+
+def row_products(x: Array, y: Array, job: Job) -> Array:
+    """``x @ y.T`` such that, unlike with BLAS, a row's bits do not depend on the other rows."""
+    out = np.empty((len(x), len(y)), x.dtype)
+    prepared = Prepared(x, y, Recipe("products", x.shape[1]))
+    store_pairs(dense_pairs(prepared, x.dtype, job), out, job)
+    return out

@@ -1,0 +1,101 @@
+"""Mahalanobis distance, as Euclidean distance between whitened rows."""
+
+import math
+from typing import Any, NoReturn
+
+import numpy as np
+
+from clusterx._base.cells import FLOAT64, converted, name_column
+from clusterx._base.gate import Table, as_table, matched
+from clusterx._base.job import Job
+from clusterx._base.types import Array
+from clusterx.distance._engine import Prepared, Recipe, row_products
+from clusterx.distance._recipes import both
+
+_SINGULAR = 1e-13  # an eigenvalue of the correlations, relative to the largest
+_ASYMMETRY = 1e-6
+_ROUNDING_OVER_PROMISE = 4e-6  # of float64, over a relative error of 1e-10
+
+
+def prepare(covariance: Any, x: Table, y: Table, job: Job) -> Prepared:
+    values = converted(y.values, FLOAT64)
+    # From the first row on, a constant column is exactly 0.
+    center = values[0] + (values - values[0]).mean(axis=0)
+    centered = values - center
+    reach = np.abs(centered).max(axis=0)
+    if covariance is None:
+        deviations, correlations = _learn(centered, reach, y, job)
+    else:
+        deviations, correlations = _given(covariance, y, job)
+    whitening = _whitening(correlations, y) / deviations
+
+    def whiten(table: Table) -> Array:
+        rows = converted(table.values, FLOAT64)
+        return np.hstack([row_products(rows - center, whitening, job), rows])
+
+    rounding = math.sqrt(y.width) * math.hypot(*(np.abs(whitening) * reach).sum(axis=1))
+    recipe = Recipe(
+        "squares",
+        y.width,
+        "root",
+        redo="whitened_gap",
+        least_trusted=_ROUNDING_OVER_PROMISE * rounding,
+        parameters=whitening,
+    )
+    return both(x, y, whiten, recipe)
+
+
+def _learn(centered: Array, reach: Array, y: Table, job: Job) -> tuple[Array, Array]:
+    if y.n_rows <= y.width:
+        raise ValueError(
+            f"the covariance of {y.name} is singular: {y.width} columns need at least "
+            f"{y.width + 1} rows, not {y.n_rows}. Pass cx.Mahalanobis(covariance)."
+        )
+    if not reach.all():
+        _refuse(y, reach == 0, "constant")
+    scaled = np.ascontiguousarray((centered / reach).T)
+    deviations, correlations = _split(row_products(scaled, scaled, job) / (y.n_rows - 1))
+    return deviations * reach, correlations
+
+
+def _given(covariance: Any, y: Table, job: Job) -> tuple[Array, Array]:
+    table = as_table(covariance, "covariance", job)
+    if table.values.shape != (y.width, y.width):
+        raise ValueError(
+            f"covariance must have shape {(y.width, y.width)}, not {table.values.shape}"
+        )
+    # A frame's rows are taken to be in the order of its columns, and move with them.
+    table = matched(table, y.name, y.columns, y.width)._replace(columns=table.columns)
+    table = matched(table._replace(values=table.values.T), y.name, y.columns, y.width)
+    matrix = converted(table.values, FLOAT64)
+    if not (matrix.diagonal() > 0).all():
+        _refuse(y, matrix.diagonal() <= 0, "without a positive variance")
+    deviations, correlations = _split(matrix)
+    if np.abs(correlations - correlations.T).max() > _ASYMMETRY:
+        raise ValueError("covariance must be symmetric")
+    return deviations, correlations
+
+
+def _split(covariance: Array) -> tuple[Array, Array]:
+    deviations = np.sqrt(covariance.diagonal())
+    return deviations, covariance / deviations / deviations[:, None]
+
+
+def _whitening(correlations: Array, y: Table) -> Array:
+    """Working on correlations keeps the test for singularity free of units."""
+    eigenvalues, eigenvectors = np.linalg.eigh(correlations)
+    least = _SINGULAR * eigenvalues[-1]
+    if eigenvalues[0] < -1e3 * least:
+        raise ValueError("covariance must be positive definite, but has a negative eigenvalue")
+    if eigenvalues[0] <= least:
+        null_space = eigenvectors[:, eigenvalues <= least]
+        _refuse(y, np.abs(null_space).max(axis=1) > 1e-6, "linearly dependent")
+    return np.ascontiguousarray((eigenvectors / np.sqrt(eigenvalues)).T)
+
+
+def _refuse(y: Table, is_at_fault: Array, fault: str) -> NoReturn:
+    names = [name_column(y.columns, int(index)) for index in np.flatnonzero(is_at_fault)]
+    raise ValueError(
+        f"the covariance is singular: {', '.join(names)} {'is' if len(names) == 1 else 'are'} "
+        f"{fault}. Leave out what adds nothing."
+    )

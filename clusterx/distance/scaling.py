@@ -1,0 +1,122 @@
+"""Columns brought to a common scale."""
+
+import math
+
+import numpy as np
+
+from clusterx import _kernels
+from clusterx._base.arguments import one_of
+from clusterx._base.gate import Table, as_table, matched
+from clusterx._base.job import Job
+from clusterx._base.types import Array, Floats, TableLike
+
+_COST = 16  # per value, in multiply-adds
+_BLOCK_VALUES = 1 << 18
+
+
+def standardize(
+    X: TableLike, method: str = "sd", *, like: TableLike = None, n_threads: int | None = None
+) -> Floats:
+    """Scale each column, so that no unit outweighs the others.
+
+    Parameters
+    ----------
+    X : table of shape (n, d)
+    method : {"sd", "range", "rank"}
+        ``sd`` subtracts the mean and divides by the standard deviation (divisor n - 1).
+        ``range`` maps the least value to 0 and the largest to 1. Both turn a constant column
+        into zeros. ``rank`` gives ranks from 1, and equal values their mean rank.
+    like : table, optional
+        Scale `X` as this table would be scaled, to treat new rows as the fitted ones were. A
+        column that is constant in `like` is only shifted. A value that `like` lacks gets the
+        rank half way between its neighbours'.
+    n_threads : int, optional
+        By default, as many as this process may use.
+
+    Returns
+    -------
+    ndarray of shape (n, d)
+        Float32 for float32 input. With `like`, the columns are in that table's order.
+
+    Examples
+    --------
+    >>> cx.standardize([[1, 10], [2, 30], [3, 50]])
+    array([[-1., -1.],
+           [ 0.,  0.],
+           [ 1.,  1.]])
+    >>> cx.standardize([[4, 20]], "range", like=[[1, 10], [2, 30], [3, 50]])
+    array([[1.5 , 0.25]])
+    """
+    job = Job(n_threads)
+    one_of(method, "method", ("sd", "range", "rank"))
+    table = model = as_table(X, "X", job)
+    if like is not None:
+        model = as_table(like, "like", job)
+        table = matched(table, "like", model.columns, model.width)
+    if method == "rank":
+        return _ranks(table, model, job)
+    out = np.empty_like(table.values)
+    frame = _frame(model, method, job)
+    _kernels.load("columns", 8).rescale(table.values, frame, out, job.sized(_COST * out.size))
+    return out
+
+
+def _moments(table: Table, units: Array, origins: Array, job: Job) -> Array:
+    """The least, largest, sum and sum of squares of value x unit - origin, by block and column."""
+    n_blocks = math.ceil(min(table.values.size / _BLOCK_VALUES, table.n_rows / 64))
+    blocks = np.empty((n_blocks, 4, table.width))
+    job.sized(_COST * table.values.size)
+    _kernels.load("columns", 8).moments(table.values, np.array([units, origins]), blocks, job)
+    return blocks.transpose(1, 0, 2)
+
+
+def _frame(table: Table, method: str, job: Job) -> Array:
+    """By column: a unit, an origin in two parts, and a divisor."""
+    zeros, n = np.zeros(table.width), table.n_rows
+    least, largest, totals, _ = _moments(table, zeros + 1, zeros, job)
+    least, largest = least.min(axis=0), largest.max(axis=0)
+    # A power of two scales exactly, and keeps the squares in range.
+    exponents = np.frexp(np.maximum(np.abs(least), np.abs(largest)))[1]
+    units = np.ldexp(1.0, -np.clip(exponents, -1000, 1000))
+    least, largest = least * units, largest * units
+    if method == "range":
+        origins, rest, spreads = least, zeros, largest - least
+    else:
+        if table.largest > 1e290:  # the plain sums may have overflowed
+            origins = _moments(table, units, zeros, job)[2].sum(axis=0) / n
+        else:
+            origins = totals.sum(axis=0) * units / n
+        origins = np.clip(origins, least, largest)
+        totals, squares = _moments(table, units, origins, job)[2:].sum(axis=1)
+        rest = totals / n
+        spreads = np.sqrt(np.maximum(squares - totals * rest, 0) / max(n - 1, 1))
+    return np.array([units, origins, rest, np.where(spreads > 0, spreads, units)])
+
+
+def _ranks(table: Table, model: Table, job: Job) -> Floats:
+    out = np.empty_like(table.values)
+
+    def rank_column(index: int) -> None:
+        column = np.ascontiguousarray(table.values[:, index])
+        order = np.argsort(column)
+        ordered = column[order]
+        if model is table:
+            starts = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1], True])
+            ranks = np.repeat((starts[:-1] + starts[1:] + 1) / 2, np.diff(starts))
+        else:
+            known = np.sort(model.values[:, index])
+            ranks = (known.searchsorted(ordered) + known.searchsorted(ordered, "right") + 1) / 2
+        column = np.empty_like(column)
+        column[order] = ranks
+        out[:, index] = column
+
+    n_threads = job.sized(_COST * out.size if table.n_rows > 10_000 else 0).n_threads
+    if n_threads == 1:
+        for index in range(table.width):
+            rank_column(index)
+    else:
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(n_threads) as pool:  # NumPy sorts without the GIL
+            list(pool.map(rank_column, range(table.width)))
+    return out

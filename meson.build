@@ -1,0 +1,22 @@
+project(
+  'clusterx',
+  'c',
+  version: '0.1.0',
+  license: 'BSD-3-Clause',
+  meson_version: '>=1.4',
+  default_options: ['buildtype=release', 'c_std=gnu11,c11'],
+)
+
+py = import('python').find_installation(pure: false)
+
+foreach folder : ['_base', 'cli', 'datasets', 'distance', 'partition']
+  install_subdir(
+    'clusterx' / folder,
+    install_dir: py.get_install_dir() / 'clusterx',
+    install_tag: 'python-runtime',
+    exclude_directories: ['__pycache__'],
+  )
+endforeach
+py.install_sources('clusterx/__init__.py', 'clusterx/py.typed', subdir: 'clusterx')
+
+subdir('clusterx/_kernels')
