@@ -1,5 +1,6 @@
 """Exact, fast classical clustering."""
 
+from clusterx import datasets
 from clusterx._base.config import show_config
 from clusterx._base.result import Clustering, ConvergenceWarning
 from clusterx._kernels.build_info import VERSION as __version__
@@ -7,3 +8,23 @@ from clusterx.distance.forms import squareform
 from clusterx.distance.metrics import Gower, Mahalanobis, Minkowski, SkipMissing
 from clusterx.distance.pairwise import cdist, pdist, similarity
 from clusterx.distance.scaling import standardize
+from clusterx.partition.kmeans import KMeansResult, kmeans
+
+__all__ = [
+    "Clustering",
+    "ConvergenceWarning",
+    "Gower",
+    "KMeansResult",
+    "Mahalanobis",
+    "Minkowski",
+    "SkipMissing",
+    "__version__",
+    "cdist",
+    "datasets",
+    "kmeans",
+    "pdist",
+    "show_config",
+    "similarity",
+    "squareform",
+    "standardize",
+]

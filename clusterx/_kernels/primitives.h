@@ -69,6 +69,7 @@ PRIMITIVE wide wide_load(const double *p) { return *(const wide *)p; }
 PRIMITIVE void wide_store(double *p, wide v) { *(wide *)p = v; }
 PRIMITIVE vec splat(real x) { return x - (vec){0}; }
 PRIMITIVE wide wide_splat(double x) { return x - (wide){0}; }
+PRIMITIVE vec lane_numbers(void) { BY_LANE(vec, LANES, i); }
 PRIMITIVE bits splat_bits(word x) { return x + (bits){0}; }
 PRIMITIVE bits as_bits(vec v) { bits b; memcpy(&b, &v, sizeof b); return b; }
 PRIMITIVE vec as_vec(bits b) { vec v; memcpy(&v, &b, sizeof v); return v; }

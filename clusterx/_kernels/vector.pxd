@@ -22,6 +22,7 @@ cdef extern from "primitives.h" nogil:
     void store(real* p, vec v)
     void store_first(real* p, vec v, int n)
     vec splat(real x)
+    vec lane_numbers()  # 0, 1, 2, ...
     bits splat_bits(word x)
     bits as_bits(vec v)
     vec as_vec(bits b)

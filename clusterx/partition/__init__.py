@@ -1,0 +1,1 @@
+"""Methods that split rows among centres."""

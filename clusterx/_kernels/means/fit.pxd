@@ -1,0 +1,206 @@
+# A whole fit without the GIL: its starts, and the best of them.
+
+from libc.math cimport frexp, ldexp, round
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy
+
+from clusterx._kernels.means.breathing cimport breathe, deepest_breath, knob
+from clusterx._kernels.means.coding cimport pack_floats, panel_size, plan_coding
+from clusterx._kernels.means.hartigan cimport open_hartigan
+from clusterx._kernels.means.lloyd cimport count_empty, descend, is_running, start_over
+from clusterx._kernels.means.measure cimport measure
+from clusterx._kernels.means.screen cimport Screen
+from clusterx._kernels.means.seeding cimport seed
+from clusterx._kernels.means.state cimport (
+    DONE, NO_MEMORY, PLUS_PLUS, STOPPED, TOO_FEW_ROWS, Problem, State, Status, clear_state,
+    open_state,
+)
+from clusterx._kernels.runtime cimport (
+    Arena, Team, Worker, allocate, allocate_zeros, release, run_tasks, should_stop,
+)
+from clusterx._kernels.stream cimport next_bits, open_stream
+from clusterx._kernels.tile cimport PANEL
+from clusterx._kernels.vector cimport ceil_div, real
+
+
+cdef enum:
+    PANELS_PER_TASK = 64
+    KEPT_PANEL_BYTES = 64 << 20
+    SMALL_VALUES = 1 << 19  # below this, starts run side by side rather than one after another
+
+ctypedef struct Fit:
+    int32_t* labels
+    double* centers  # k x width, in scaled units
+    double inertia
+    Py_ssize_t start  # which one won
+    Py_ssize_t n_iter
+    bint converged
+    Py_ssize_t n_distinct  # with TOO_FEW_ROWS
+
+ctypedef struct Runner:  # one thread's starts, or all of them
+    State state
+    Team team
+    Fit best
+    Status status
+    bint is_open
+
+ctypedef struct Starts:
+    const Problem* problem
+    Runner* runners
+
+
+cdef inline void pack_task(void* context, Py_ssize_t task, Worker* worker) noexcept nogil:
+    cdef Screen* screen = <Screen*>context
+    cdef Py_ssize_t n = screen.rows.n, first = task * PANELS_PER_TASK, panel
+    cdef int32_t[PANEL] indices
+    cdef int lane
+    for panel in range(first, min(first + PANELS_PER_TASK, ceil_div(n, PANEL))):
+        for lane in range(PANEL):
+            indices[lane] = <int32_t>min(panel * PANEL + lane, n - 1)
+        pack_floats(
+            &screen.coding, &screen.rows, indices,
+            <real*>screen.panels + panel * panel_size(&screen.coding), NULL,
+        )
+
+
+cdef inline void keep_panels(Screen* screen, Team* team, Arena* arena) noexcept nogil:
+    """Pack rows once for the many passes of seeding and refining, if they fit in cache."""
+    cdef Py_ssize_t n_panels = ceil_div(screen.rows.n, PANEL), size = panel_size(&screen.coding)
+    if n_panels * size * sizeof(real) <= KEPT_PANEL_BYTES:
+        screen.panels = <real*>allocate(arena, n_panels * size, sizeof(real))
+        if not arena.failed:
+            run_tasks(team, pack_task, screen, ceil_div(n_panels, PANELS_PER_TASK))
+
+
+cdef inline void optimise(State* state) noexcept nogil:
+    cdef const Problem* problem = state.problem
+    cdef bint refines = problem.refines and problem.k > 1 and problem.max_iter > 0
+    cdef double loose = max(problem.tol, knob("LOOSE", 1e-4))
+    # Single rows shift the optimum only in small clusters.
+    cdef bint has_small_clusters = state.rows.n < knob("SMALL", 64) * problem.k
+    if refines and state.capacity > problem.k:
+        state.jitter = next_bits(&state.stream)
+        descend(state, loose, has_small_clusters)
+        if is_running(state):
+            breathe(state, loose, has_small_clusters)
+    descend(state, problem.tol, refines)
+
+
+cdef inline double coarse(double inertia) noexcept nogil:
+    """Without the last digits, which must not choose between two starts with one partition."""
+    cdef int exponent
+    cdef double mantissa = frexp(inertia, &exponent)
+    return ldexp(round(mantissa * (1 << 30)), exponent)
+
+
+cdef inline bint is_better(double inertia, Py_ssize_t start, const Fit* best) noexcept nogil:
+    if best.start < 0 or coarse(inertia) < coarse(best.inertia):
+        return True
+    return coarse(inertia) == coarse(best.inertia) and start < best.start
+
+
+cdef inline void open_runner(Runner* runner, const Problem* problem) noexcept nogil:
+    cdef State* state = &runner.state
+    cdef Py_ssize_t k = problem.k, n = problem.screen.rows.n
+    runner.is_open = True
+    open_state(
+        state, problem, &runner.team, k + (deepest_breath(k, n) if problem.refines else 0),
+        runner.best.labels if problem.n_starts == 1 else NULL,
+    )
+    if problem.refines:
+        open_hartigan(state)
+    if runner.best.labels == NULL:
+        runner.best.labels = <int32_t*>allocate(&state.arena, n, sizeof(int32_t))
+        runner.best.centers = <double*>allocate(&state.arena, k * state.rows.width, sizeof(double))
+    if state.arena.failed:
+        runner.status = NO_MEMORY
+
+
+cdef inline void run_start(Runner* runner, const Problem* problem, Py_ssize_t start) noexcept nogil:
+    cdef State* state = &runner.state
+    cdef Fit* best = &runner.best
+    cdef Py_ssize_t width = problem.screen.rows.width, j
+    if not runner.is_open:
+        open_runner(runner, problem)
+    if runner.status != DONE:
+        return
+    clear_state(state)
+    state.stream = open_stream(problem.seed, start)
+    if seed(state, start == 0):
+        start_over(state)
+        optimise(state)
+    if state.status == TOO_FEW_ROWS:
+        best.n_distinct = problem.k - count_empty(state)
+    if is_running(state) and is_better(measure(state), start, best):
+        best.inertia, best.start = state.inertia, start
+        best.n_iter, best.converged = state.n_iter, state.converged
+        if best.labels != state.labels:
+            memcpy(best.labels, state.labels, state.rows.n * sizeof(int32_t))
+        for j in range(problem.k):
+            memcpy(best.centers + j * width, state.book.centers[j].values, width * sizeof(double))
+    runner.status = state.status
+
+
+cdef inline void start_task(void* context, Py_ssize_t start, Worker* worker) noexcept nogil:
+    cdef Starts* starts = <Starts*>context
+    starts.runners[worker.slot].team = worker.alone
+    run_start(starts.runners + worker.slot, starts.problem, start)
+
+
+cdef inline Status merge_runners(
+    const Problem* problem, Runner* runners, int n_runners, Fit* fit
+) noexcept nogil:
+    """The first runner wrote straight to the fit's arrays."""
+    cdef const Fit* best = &runners.best
+    cdef Py_ssize_t n = problem.screen.rows.n, width = problem.screen.rows.width
+    cdef int slot
+    for slot in range(n_runners):
+        if runners[slot].status != DONE:
+            fit.n_distinct = runners[slot].best.n_distinct
+            return runners[slot].status
+        if runners[slot].best.start >= 0 and is_better(
+            runners[slot].best.inertia, runners[slot].best.start, best
+        ):
+            best = &runners[slot].best
+    if best.labels != fit.labels:
+        memcpy(fit.labels, best.labels, n * sizeof(int32_t))
+        memcpy(fit.centers, best.centers, problem.k * width * sizeof(double))
+    fit[0] = Fit(fit.labels, fit.centers, best.inertia, best.start, best.n_iter, best.converged, 0)
+    return DONE
+
+
+cdef inline Status fit_kmeans(
+    Problem* problem, bint may_copy_rows, Team* team, Fit* fit
+) noexcept nogil:
+    """`problem.screen` needs only its rows, and `fit` only its arrays."""
+    cdef Screen* screen = &problem.screen
+    cdef Py_ssize_t n_values = screen.rows.n * screen.rows.width, start
+    cdef bint side_by_side = problem.n_starts >= team.n_threads and n_values < SMALL_VALUES
+    cdef int n_runners = team.n_threads if side_by_side else 1, slot
+    cdef Arena arena = Arena(NULL, False)
+    cdef Runner* runners = <Runner*>allocate_zeros(&arena, n_runners, sizeof(Runner))
+    cdef Starts starts = Starts(problem, runners)
+    cdef Status status = NO_MEMORY
+    screen.panels = NULL
+    plan_coding(&screen.coding, &screen.rows, problem.k, &arena)
+    if may_copy_rows and not arena.failed and screen.rows.offsets == NULL and (
+        problem.start == PLUS_PLUS or problem.refines or n_values < SMALL_VALUES // 8
+    ):
+        keep_panels(screen, team, &arena)
+    if not arena.failed:
+        for slot in range(n_runners):
+            runners[slot].best.start = -1
+        runners.best.labels, runners.best.centers = fit.labels, fit.centers
+        if side_by_side:
+            run_tasks(team, start_task, &starts, problem.n_starts)
+        else:
+            runners.team = team[0]
+            for start in range(problem.n_starts):
+                if runners.status != DONE or should_stop(team):
+                    break
+                run_start(runners, problem, start)
+        status = STOPPED if team.signals.stopped else merge_runners(problem, runners, n_runners, fit)
+        for slot in range(n_runners):
+            release(&runners[slot].state.arena)
+    release(&arena)
+    return status

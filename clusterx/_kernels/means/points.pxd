@@ -1,0 +1,179 @@
+# Rows and centres in float64, and the distance between them that settles every decision.
+
+from libc.stdint cimport int64_t
+from libc.string cimport memset
+
+from clusterx._kernels.means.cells cimport Layout, read_cells
+from clusterx._kernels.vector cimport (
+    WIDE_LANES, prefetch, wide, wide_fmadd, wide_load, wide_load_first, wide_splat, wide_store,
+    wide_sum, widen_load, widen_load_first,
+)
+
+
+ctypedef struct Rows:
+    const char* values
+    Py_ssize_t n
+    Py_ssize_t width
+    Py_ssize_t padded  # the width of a centre: whole vectors, ending in zeros
+    Py_ssize_t stride  # between dense rows, in bytes
+    bint is_float32  # as `row_at` gives them
+    const Layout* layout  # if rows must be converted as they are read
+    const int64_t* indices  # for sparse rows
+    const int64_t* offsets
+    const int64_t* subset  # the rows in use, if not all
+    double scale
+    const double* factors  # by row, instead of `scale`: 1 / length, for cosine
+    const double* weights  # above 0, or NULL
+
+ctypedef struct Row:  # stands for values x factor
+    const void* values
+    const int64_t* indices  # NULL if dense
+    Py_ssize_t n_values
+    double factor
+    bint is_float32
+
+ctypedef struct Sum:  # high + low, to twice the precision
+    double high
+    double low
+
+ctypedef struct Center:  # stands for values x factor
+    double* values
+    double factor
+    Sum square  # of the values; this and the count are kept only for sparse rows
+    Py_ssize_t n_nonzero
+
+
+cdef inline void add_to(Sum* total, double term) noexcept nogil:
+    """Knuth's two-sum."""
+    cdef double high = total.high + term
+    cdef double added = high - total.high
+    total.low += (total.high - (high - added)) + (term - added)
+    total.high = high
+
+
+cdef inline double weight_of(const Rows* rows, Py_ssize_t index) noexcept nogil:
+    return 1 if rows.weights == NULL else rows.weights[index]
+
+
+cdef inline bint are_in_place(const Rows* rows) noexcept nogil:
+    """Whether row i is simply at values + i x stride, times `scale`."""
+    return (
+        rows.layout == NULL and rows.offsets == NULL and rows.subset == NULL
+        and rows.factors == NULL
+    )
+
+
+cdef inline Row row_at(const Rows* rows, Py_ssize_t index, double* scratch) noexcept nogil:
+    """`scratch` has room for a row, and is used if rows need converting."""
+    cdef Row row = Row(NULL, NULL, rows.width, rows.scale, rows.is_float32)
+    if rows.factors != NULL:
+        row.factor = rows.factors[index]
+    if rows.subset != NULL:
+        index = rows.subset[index]
+    if rows.offsets != NULL:
+        row.values = rows.values + rows.offsets[index] * (4 if rows.is_float32 else 8)
+        row.indices = rows.indices + rows.offsets[index]
+        row.n_values = rows.offsets[index + 1] - rows.offsets[index]
+    elif rows.layout != NULL:
+        read_cells(rows.layout, rows.values + index * rows.stride, rows.width, scratch)
+        row.values = scratch
+    else:
+        row.values = rows.values + index * rows.stride
+    return row
+
+
+cdef inline void prefetch_row(const Rows* rows, Py_ssize_t index) noexcept nogil:
+    cdef const char* start
+    cdef Py_ssize_t line
+    if rows.layout == NULL and rows.offsets == NULL:
+        start = rows.values + (index if rows.subset == NULL else rows.subset[index]) * rows.stride
+        prefetch(start + rows.stride - 1)
+        for line in range(min((rows.stride + 63) // 64, 12)):
+            prefetch(start + 64 * line)
+
+
+cdef inline double value_at(const Row* row, Py_ssize_t cell) noexcept nogil:
+    if row.is_float32:
+        return (<const float*>row.values)[cell] * row.factor
+    return (<const double*>row.values)[cell] * row.factor
+
+
+cdef inline wide values_from(const Row* row, Py_ssize_t column) noexcept nogil:
+    """A dense row's next vector, with zeros past its end."""
+    cdef Py_ssize_t n_left = row.n_values - column
+    cdef wide values
+    if n_left >= WIDE_LANES:
+        if row.is_float32:
+            values = widen_load(<const float*>row.values + column)
+        else:
+            values = wide_load(<const double*>row.values + column)
+    elif row.is_float32:
+        values = widen_load_first(<const float*>row.values + column, <int>max(n_left, 0))
+    else:
+        values = wide_load_first(<const double*>row.values + column, <int>max(n_left, 0))
+    return values * wide_splat(row.factor)
+
+
+cdef inline void write_row(const Row* row, double* out, Py_ssize_t padded) noexcept nogil:
+    cdef Py_ssize_t i
+    if row.indices == NULL:
+        for i in range(padded // WIDE_LANES):
+            wide_store(out + i * WIDE_LANES, values_from(row, i * WIDE_LANES))
+    else:
+        memset(out, 0, padded * sizeof(double))
+        for i in range(row.n_values):
+            out[row.indices[i]] = value_at(row, i)
+
+
+cdef inline Row as_row(const Center* center, Py_ssize_t width) noexcept nogil:
+    return Row(center.values, NULL, width, center.factor, False)
+
+
+cdef inline void note_length(Center* center, const Rows* rows) noexcept nogil:
+    """Call this after changing a centre's values."""
+    cdef Sum square = Sum(0, 0)
+    cdef Py_ssize_t column, n_nonzero = 0
+    if rows.offsets != NULL:
+        for column in range(rows.width):
+            add_to(&square, center.values[column] * center.values[column])
+            n_nonzero += center.values[column] != 0
+    center.square, center.n_nonzero = square, n_nonzero
+
+
+cdef inline double sparse_distance(const Row* row, const Center* center) noexcept nogil:
+    """The columns outside the row add the centre's square less its part inside the row.
+
+    That difference is taken in twice the precision, so it is as good as a direct sum.
+    """
+    cdef Sum inside = Sum(0, 0)
+    cdef double total = 0, value, gap, outside
+    cdef Py_ssize_t cell, n_nonzero = 0
+    for cell in range(row.n_values):
+        value = center.values[row.indices[cell]]
+        gap = value_at(row, cell) - value * center.factor
+        total += gap * gap
+        add_to(&inside, value * value)
+        n_nonzero += value != 0
+    if n_nonzero == center.n_nonzero:
+        return total
+    outside = (center.square.high - inside.high) + (center.square.low - inside.low)
+    return total + max(outside, 0) * center.factor * center.factor
+
+
+cdef inline double squared_distance(const Row* row, const Center* center) noexcept nogil:
+    cdef wide even = wide_splat(0), odd = wide_splat(0), factor = wide_splat(center.factor), gap
+    cdef Py_ssize_t column = 0
+    if row.indices != NULL:
+        return sparse_distance(row, center)
+    while column + 2 * WIDE_LANES <= row.n_values:
+        gap = values_from(row, column) - wide_load(center.values + column) * factor
+        even = wide_fmadd(gap, gap, even)
+        column += WIDE_LANES
+        gap = values_from(row, column) - wide_load(center.values + column) * factor
+        odd = wide_fmadd(gap, gap, odd)
+        column += WIDE_LANES
+    while column < row.n_values:
+        gap = values_from(row, column) - wide_load(center.values + column) * factor
+        even = wide_fmadd(gap, gap, even)
+        column += WIDE_LANES
+    return wide_sum(even + odd)

@@ -1,0 +1,74 @@
+# Each row's nearest among given centres.
+
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy
+
+from clusterx._kernels.means.book cimport Book, code_centers, open_book
+from clusterx._kernels.means.coding cimport plan_coding
+from clusterx._kernels.means.nearest cimport Ranking, find_nearest
+from clusterx._kernels.means.points cimport note_length
+from clusterx._kernels.means.screen cimport Screen, Tile, open_tile, take_from
+from clusterx._kernels.runtime cimport (
+    Arena, Team, Worker, allocate, allocate_zeros, release, run_tasks,
+)
+from clusterx._kernels.tile cimport PANEL
+from clusterx._kernels.vector cimport ceil_div
+
+
+ctypedef struct Prediction:
+    Screen* screen
+    Book book
+    Tile* tiles  # per thread
+    const double* centers
+    int32_t* all_centers
+    int32_t* labels
+    Py_ssize_t task_panels
+
+
+cdef inline void enter_task(void* context, Py_ssize_t panel, Worker* worker) noexcept nogil:
+    cdef Prediction* job = <Prediction*>context
+    cdef Tile* tile = job.tiles + worker.slot
+    cdef Py_ssize_t width = job.screen.rows.width, j
+    for j in range(panel * PANEL, min((panel + 1) * PANEL, job.book.n)):
+        job.all_centers[j] = <int32_t>j
+        memcpy(job.book.centers[j].values, job.centers + j * width, width * sizeof(double))
+        note_length(job.book.centers + j, &job.screen.rows)
+    code_centers(
+        &job.book, &job.screen.coding, &job.screen.rows, panel * PANEL, tile.own_panel,
+        &tile.integers,
+    )
+
+
+cdef inline void label_task(void* context, Py_ssize_t task, Worker* worker) noexcept nogil:
+    cdef Prediction* job = <Prediction*>context
+    cdef Tile* tile = job.tiles + worker.slot
+    cdef Py_ssize_t first = task * job.task_panels, panel
+    cdef Ranking ranking
+    for panel in range(first, min(first + job.task_panels, ceil_div(job.screen.rows.n, PANEL))):
+        take_from(tile, panel * PANEL)
+        find_nearest(tile, &job.book, job.all_centers, job.book.n, &ranking)
+        memcpy(job.labels + panel * PANEL, ranking.nearest, tile.n * sizeof(int32_t))
+
+
+cdef inline bint predict_nearest(
+    Screen* screen, const double* centers, Py_ssize_t k, Team* team, int32_t* labels
+) noexcept nogil:
+    """`screen` needs only its rows; `centers` are in scaled units. False if memory ran out."""
+    cdef Arena arena = Arena(NULL, False)
+    cdef Prediction job
+    cdef int slot
+    screen.panels = NULL
+    plan_coding(&screen.coding, &screen.rows, k, &arena)
+    open_book(&job.book, &screen.coding, &screen.rows, k, &arena)
+    job.screen, job.centers, job.labels = screen, centers, labels
+    job.task_panels = (1 << 17) // ((k + 16) * (screen.rows.width + 4)) + 1
+    job.all_centers = <int32_t*>allocate(&arena, k, sizeof(int32_t))
+    job.tiles = <Tile*>allocate_zeros(&arena, team.n_threads, sizeof(Tile))
+    if not arena.failed:
+        for slot in range(team.n_threads):
+            open_tile(job.tiles + slot, screen, k, &arena)
+    if not arena.failed:
+        run_tasks(team, enter_task, &job, ceil_div(k, PANEL))
+        run_tasks(team, label_task, &job, ceil_div(screen.rows.n, job.task_panels * PANEL))
+    release(&arena)
+    return not arena.failed

@@ -1,0 +1,127 @@
+"""A table as the k-means kernels read it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from clusterx import _kernels
+from clusterx._base.cells import FLOAT64, is_memory_map, is_ready
+from clusterx._base.directions import row_lengths
+from clusterx._base.gate import Table
+from clusterx._base.job import Job
+from clusterx._base.sparse import columns_in_use
+from clusterx._base.types import Array, Labels
+
+MAX_ROWS = 2**31 - 128
+_TOP_EXPONENT = 44  # of the largest scaled value: squares and their sums then fit in float32
+_LIGHTEST = 1e-200  # weight, relative to the heaviest
+_SMALL_MAP_BYTES = 1 << 16
+
+
+class Source(NamedTuple):
+    """Rows in scaled units: times `scale`, or for cosine each times its factor."""
+
+    values: Array
+    n_rows: int
+    width: int
+    scale: float
+    factors: Array | None
+    needs_converting: bool = False
+    is_memory_map: bool = False
+    indices: Array | None = None  # of sparse rows
+    offsets: Array | None = None
+    columns: Array | None = None  # those that sparse rows and their centres use
+    subset: Array | None = None  # the rows of positive weight, if not all
+    weights: Array | None = None  # times `weight_scale`
+    weight_scale: float = 1.0
+    heaviest: float = 1.0
+
+    @property
+    def row_cost(self) -> float:
+        """Multiply-adds for one distance."""
+        return self.width if self.offsets is None else len(self.values) / self.n_rows
+
+    def scaled(self, centers: Array) -> Array:
+        """Centres in the kernel's columns and units."""
+        if self.columns is not None:
+            centers = centers.take(self.columns, axis=1)
+        scaled: Array = np.multiply(centers, self.scale, dtype=FLOAT64, order="C")
+        return scaled
+
+    def unscaled(self, centers: Array, table: Table) -> Array:
+        """The reverse, in the table's precision."""
+        centers /= self.scale
+        if self.columns is None:
+            return centers.astype(table.dtype, copy=False)
+        full = np.zeros((len(centers), table.width), table.dtype)
+        full[:, self.columns] = centers
+        return full
+
+
+def _power_of_two(largest: float, exponent: int) -> float:
+    """What brings `largest` just under 2^exponent. Multiplying by it is exact."""
+    return math.ldexp(1, min(exponent - math.frexp(largest)[1], 1000))
+
+
+def open_source(table: Table, is_cosine: bool, centers: Array | None, job: Job) -> Source:
+    """The rows, to be compared with `centers` if there are any yet."""
+    n_rows, width = table.values.shape
+    if n_rows > MAX_ROWS:
+        raise ValueError(f"{table.name} has {n_rows:,} rows, and the limit is {MAX_ROWS:,}")
+    if is_cosine:
+        scale, factors = 1.0, _inverse_lengths(table, job)
+    else:
+        largest = table.largest
+        if centers is not None:
+            largest = max(largest, float(centers.max()), -float(centers.min()))
+        scale, factors = _power_of_two(largest, _TOP_EXPONENT), None
+
+    rows = table.values
+    if not table.is_sparse:
+        converts = not is_ready(rows, table.dtype)
+        is_map = converts or (rows.nbytes > _SMALL_MAP_BYTES and is_memory_map(rows))
+        return Source(rows, n_rows, width, scale, factors, converts, is_map)
+    # Centres are dense, so columns that nothing uses would cost time and memory.
+    of_centers = [] if centers is None else [np.flatnonzero(centers.any(axis=0))]
+    columns = columns_in_use(width, rows.indices, *of_centers)
+    rows = rows.in_columns(columns)
+    source = Source(rows.values, n_rows, rows.width, scale, factors)
+    return source._replace(indices=rows.indices, offsets=rows.offsets, columns=columns)
+
+
+def _inverse_lengths(table: Table, job: Job) -> Array:
+    lengths = row_lengths(table, job)
+    if not 1e-300 < lengths.min() <= lengths.max() < 1e300:
+        row = np.argmax((lengths <= 1e-300) | (lengths >= 1e300))
+        raise ValueError(
+            f"row {row} of {table.name} has length {lengths[row]:g}, outside 1e-300 to 1e300"
+        )
+    return np.reciprocal(lengths, out=lengths)
+
+
+def weighted(source: Source, weights: Array) -> Source:
+    """Rows of weight 0 are left out altogether, so that they cannot influence anything."""
+    heaviest = float(weights.max())
+    subset, factors = None, source.factors
+    if not weights.all():
+        subset = np.flatnonzero(weights).astype(np.int64, copy=False)
+        weights, factors = weights[subset], None if factors is None else factors[subset]
+    if weights.min() < _LIGHTEST * heaviest:
+        raise ValueError(f"weights must be 0 or at least {_LIGHTEST:g} of the largest")
+    scale = _power_of_two(heaviest, 0)
+    return source._replace(
+        n_rows=len(weights),
+        factors=factors,
+        subset=subset,
+        weights=weights * scale,
+        weight_scale=scale,
+        heaviest=heaviest * scale,
+    )
+
+
+def nearest_centers(source: Source, scaled_centers: Array, job: Job) -> Labels:
+    labels = np.empty(source.n_rows, np.int32)
+    job.sized(source.n_rows * (len(scaled_centers) + 16) * (source.row_cost + 4))
+    _kernels.load("kmeans", 4).predict(source, scaled_centers, labels, job)
+    return labels

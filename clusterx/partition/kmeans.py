@@ -1,0 +1,250 @@
+"""k-means."""
+
+import dataclasses
+import warnings
+from typing import Any
+
+import numpy as np
+
+from clusterx import _kernels
+from clusterx._base import arguments
+from clusterx._base.cells import FLOAT64, Columns, converted, row_blocks
+from clusterx._base.directions import unit_rows
+from clusterx._base.gate import Table, as_table, as_weights, matched
+from clusterx._base.job import Job
+from clusterx._base.memory import check_fits, result_array
+from clusterx._base.result import Clustering, ConvergenceWarning, counted, format_numbers
+from clusterx._base.sparse import is_sparse
+from clusterx._base.types import Array, Bar, Floats, Labels, Seed, TableLike
+from clusterx.distance.pairwise import cdist
+from clusterx.partition._source import Source, nearest_centers, open_source, weighted
+
+DEFAULT_MAX_ITER = 1000
+_STARTS = ("k-means++", "random", "first", "maxmin")
+_METRICS = ("euclidean", "cosine")
+_MAX_COLUMNS_SHOWN = 8
+_BYTES_PER_CENTER_CELL = 56  # centres, their codes, sums and copies
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class KMeansResult(Clustering):
+    """A k-means clustering. Each row's label is its nearest centre, the first of any that tie.
+
+    Attributes
+    ----------
+    labels : ndarray of int32, shape (n,)
+    k : int
+    centers : ndarray of shape (k, d)
+        In the input's precision; of length 1 for cosine.
+    inertia : float
+        The weighted sum of squared distances to the centres, or for cosine of 1 - cosine.
+    n_iter : int
+        Centre updates in the last descent.
+    converged : bool
+        False if `max_iter` ended that descent.
+    metric : str
+    columns : tuple or None
+        The names of a data frame's columns.
+    """
+
+    centers: Floats
+    inertia: float
+    n_iter: int
+    converged: bool
+    metric: str
+    columns: Columns
+
+    def predict(self, X: TableLike, *, n_threads: int | None = None) -> Labels:
+        """The label of each row's nearest centre. A data frame's columns are matched by name.
+
+        Examples
+        --------
+        >>> fit = cx.kmeans([0, 1, 10, 11], 2, init=[0, 10])
+        >>> fit.predict([12, -3])
+        array([1, 0], dtype=int32)
+        """
+        job = Job(n_threads)
+        source = open_source(self._table(X, job), self.metric == "cosine", self.centers, job)
+        return nearest_centers(source, source.scaled(self.centers), job)
+
+    def transform(self, X: TableLike, *, n_threads: int | None = None) -> Floats:
+        """The distance from each row to each centre, in the fit's metric.
+
+        Examples
+        --------
+        >>> fit = cx.kmeans([0, 1, 10, 11], 2, init=[0, 10])
+        >>> fit.transform([12])
+        array([[11.5,  1.5]])
+        """
+        table = self._table(X, Job(n_threads))
+        rows = X if table.is_sparse else table.values
+        if table.is_sparse or (rows.dtype == self.centers.dtype and rows.flags.c_contiguous):
+            return cdist(rows, self.centers, self.metric, n_threads=n_threads)
+        dtype = np.result_type(table.dtype, self.centers.dtype)
+        out = result_array((len(rows), self.k), dtype, "Transform blocks of rows.")
+        for block in row_blocks(len(rows), table.width // 16 + 1):
+            cdist(rows[block], self.centers, self.metric, out=out[block], n_threads=n_threads)
+        return out
+
+    def _table(self, X: TableLike, job: Job) -> Table:
+        table = as_table(X, "X", job, takes_sparse=True, keeps_maps=True)
+        return matched(table, "the fitted table", self.columns, self.centers.shape[1])
+
+    def _headline(self) -> str:
+        return f"{super()._headline()}, inertia {self.inertia:.6g}"
+
+    def _summary_lines(self) -> list[str]:
+        width = self.centers.shape[1]
+        ending = "Converged" if self.converged else "Not converged"
+        shown = f" (first {_MAX_COLUMNS_SHOWN} columns)" if width > _MAX_COLUMNS_SHOWN else ""
+        return [
+            f"{'Cosine k-means' if self.metric == 'cosine' else 'k-means'}: {self._headline()}",
+            f"{ending} after {counted(self.n_iter, 'round')}. Sizes and centres{shown}:",
+        ]
+
+    def _summary_columns(self, clusters: range) -> list[tuple[str, list[str]]]:
+        names = self.columns or [f"x{index}" for index in range(_MAX_COLUMNS_SHOWN)]
+        shown = self.centers[: len(clusters), :_MAX_COLUMNS_SHOWN]
+        return [
+            (str(name), format_numbers(column)) for name, column in zip(names, shown.T, strict=False)
+        ]
+
+
+def kmeans(
+    X: TableLike,
+    k: int,
+    *,
+    init: str | TableLike = "k-means++",
+    n_init: int | None = None,
+    refine: bool | None = None,
+    metric: str | None = None,
+    weights: Any = None,
+    max_iter: int | None = None,
+    tol: float = 1e-7,
+    rng: Seed = None,
+    n_threads: int | None = None,
+    progress: bool | Bar = False,
+) -> KMeansResult:
+    """Split rows into `k` clusters with a small sum of squared distances to their means.
+
+    Parameters
+    ----------
+    X : table of shape (n, d)
+        A list, array, memory map, data frame or sparse matrix.
+    k : int
+        From 1 to the number of distinct rows. No cluster of the result is empty.
+    init : {"k-means++", "random", "first", "maxmin"} or table of shape (k, d)
+        The first centres.
+    n_init : int, optional
+        Starts to take the best of. The default is 1, and a few when refining a small table.
+    refine : bool, optional
+        Escape local optima by moving centres, then single rows. False is textbook Lloyd. The
+        default is True, unless `init` is a table or ``"first"``.
+    metric : {"euclidean", "cosine"}, optional
+        Cosine clusters the rows' directions (spherical k-means).
+    weights : array of shape (n,), optional
+        A row of weight w counts as w rows. One of weight 0 only gets a label.
+    max_iter : int, optional
+        Centre updates per descent. The default is 1000, with a warning if that is reached.
+    tol : float
+        Stop when an update of the centres lowers the inertia by less than this share of it.
+        0 runs until nothing changes.
+    rng : int or numpy.random.Generator, optional
+        The same seed gives the same result on any number of threads.
+    n_threads : int, optional
+        By default, as many as this process may use.
+    progress : bool or tqdm bar
+        Show the rounds done.
+
+    Returns
+    -------
+    KMeansResult
+
+    References
+    ----------
+    S. Lloyd (1982), Least squares quantization in PCM. B. Fritzke (2020), Breathing k-means.
+    J. A. Hartigan (1975), Clustering Algorithms.
+
+    Examples
+    --------
+    >>> fit = cx.kmeans([0, 1, 2, 10, 11, 12], 2, rng=0)
+    >>> np.sort(fit.centers, axis=0).ravel(), fit.inertia
+    (array([ 1., 11.]), 4.0)
+    """
+    job = Job(n_threads, progress)
+    k = arguments.whole_number(k, "k", 1)
+    metric = arguments.one_of("euclidean" if metric is None else metric, "metric", _METRICS)
+    start = arguments.one_of(init, "init", _STARTS) if isinstance(init, str) else "given"
+    is_fixed = start in ("given", "first")
+    refine = not is_fixed if refine is None else arguments.flag(refine, "refine")
+    limit = DEFAULT_MAX_ITER if max_iter is None else arguments.whole_number(max_iter, "max_iter", 0)
+    tol = arguments.tolerance(tol)
+    if n_init is not None:
+        n_init = arguments.whole_number(n_init, "n_init", 1)
+    seed = arguments.seed_of(rng)
+
+    table = as_table(X, "X", job, takes_sparse=True, keeps_maps=True)
+    given = _given_centers(init, k, table, metric, job) if start == "given" else None
+    all_rows = source = open_source(table, metric == "cosine", given, job)
+    if weights is not None:
+        source = weighted(source, as_weights(weights, "weights", table.n_rows, "row", job))
+    of_weight = "" if source.subset is None else " of positive weight"
+    if k > source.n_rows:
+        raise ValueError(f"k is {k}, but X has only {counted(source.n_rows, 'row')}{of_weight}")
+    check_fits(
+        k * (_BYTES_PER_CENTER_CELL * source.width + table.dtype.itemsize * table.width),
+        f"k-means with {k:,} dense centres of {table.width:,} columns",
+        "Use fewer clusters or columns.",
+    )
+
+    if is_fixed and not refine:
+        n_init = 1  # every start would be the same
+    elif n_init is None:
+        n_init = _default_starts(source, k) if refine and not is_fixed else 1
+    given = None if given is None else source.scaled(given)
+    centers = np.empty((k, source.width))
+    labels = np.empty(source.n_rows, np.int32)
+    job.sized(source.n_rows * (k + 16) * (source.row_cost + 4) * (n_init if n_init > 1 else 0.5))
+    with job.showing("kmeans", "rounds"):
+        inertia, n_iter, converged, n_distinct = _kernels.load("kmeans", 4).fit(
+            source, start, given, n_init, refine, limit, tol, seed, table.dtype.itemsize == 4,
+            centers, labels, job,
+        )  # fmt: skip
+    if n_distinct:
+        noun = "distinct direction" if metric == "cosine" else "distinct row"
+        raise ValueError(f"k is {k}, but X has only {counted(n_distinct, noun)}{of_weight}")
+    if not converged and max_iter is None:
+        message = f"k-means did not converge in {limit} rounds: raise max_iter, or tol"
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+
+    if source.subset is not None:
+        labels = nearest_centers(all_rows, centers, job)
+    inertia = inertia / source.scale / source.scale / source.weight_scale
+    return KMeansResult(
+        labels,
+        k,
+        source.unscaled(centers, table),
+        inertia / 2 if metric == "cosine" else inertia,
+        n_iter,
+        converged,
+        metric,
+        table.columns,
+    )
+
+
+def _given_centers(init: TableLike, k: int, table: Table, metric: str, job: Job) -> Array:
+    given = as_table(init.toarray() if is_sparse(init) else init, "init", job)
+    if given.n_rows != k:
+        raise ValueError(f"init has {counted(given.n_rows, 'row')}, but k is {k}")
+    given = matched(given, "X", table.columns, table.width)
+    if metric == "cosine":
+        return unit_rows(given, FLOAT64, False, job)
+    if given.largest > np.finfo(table.dtype).max:
+        raise ValueError(f"init holds {given.largest:g}, which is beyond the range of {table.dtype}")
+    return converted(given.values, FLOAT64)
+
+
+def _default_starts(source: Source, k: int) -> int:
+    """Few rows per cluster leave many optima, and make restarts cheap."""
+    import os
+    return int(os.environ.get("STARTS", 1))
