@@ -68,7 +68,9 @@ def as_table(
     if keeps_booleans and cells.dtype.kind == "b":
         return Table(cells, name, columns, dtype, 1.0, 1.0, False)
     if keeps_maps and not cell_arrays.is_ready(cells, dtype) and cell_arrays.is_memory_map(cells):
-        parts = [magnitudes(converted(cells[rows], dtype), job) for rows in row_blocks(*cells.shape)]
+        parts = [
+            magnitudes(converted(cells[rows], dtype), job) for rows in row_blocks(*cells.shape)
+        ]
         least, largest, has_nan = zip(*parts, strict=True)
         extent = min(least), max(largest), any(has_nan)
     else:

@@ -32,7 +32,9 @@ def _cgroup_settings(controller: str, *names: str, root: str = "") -> Iterator[l
 @functools.cache
 def cpu_quota(root: str = "") -> float:
     """The processors' worth of time that control groups allow."""
-    settings = _cgroup_settings("cpu", "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us", root=root)
+    settings = _cgroup_settings(
+        "cpu", "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us", root=root
+    )
     return min((int(w[0]) / int(w[1]) for w in settings if len(w) == 2), default=math.inf)
 
 

@@ -4,10 +4,11 @@ from clusterx._kernels cimport metrics
 from clusterx._kernels.metrics cimport Metric, finish_sums, redo_pair, sum_strip
 from clusterx._kernels.pairs cimport Pairs, Span, wrap_pairs
 from clusterx._kernels.runtime cimport Arena, Monitor, Worker, allocate, release, run_tasks
-from clusterx._kernels.tile cimport PANEL, PANEL_VECS, TILE_ROWS, FullStrip, Strip, TwoRows
+from clusterx._kernels.tile cimport (
+    PANEL, PANEL_VECS, TILE_ROWS, FullStrip, Strip, TwoRows, pack_panel,
+)
 from clusterx._kernels.vector cimport (
-    LANES, ceil_div, less_mask, load_some, lowest_bit, real, round_up, splat, store, store_some,
-    store_transposed, vec,
+    LANES, ceil_div, less_mask, lowest_bit, real, round_up, splat, store, store_some, vec,
 )
 
 
@@ -53,19 +54,12 @@ ctypedef struct Source:
 
 cdef void pack_panels(const Source* source, Span columns, real* panels) noexcept nogil:
     """Lanes past the end repeat the last row."""
-    cdef Py_ssize_t width = source.metric.width, group, cell, row
-    cdef vec[LANES] block
-    cdef real* out
-    cdef int lane
-    for group in range(ceil_div(columns.end - columns.start, PANEL) * PANEL_VECS):
-        out = panels + group // PANEL_VECS * PANEL * width + group % PANEL_VECS * LANES
-        cell = 0
-        while cell < width:
-            for lane in range(LANES):
-                row = min(columns.start + group * LANES + lane, columns.end - 1)
-                block[lane] = load_some(source.y + row * width + cell, width - cell)
-            store_transposed(block, <int>min(width - cell, <int>LANES), out + cell * PANEL, PANEL)
-            cell += LANES
+    cdef Py_ssize_t width = source.metric.width, panel, lane
+    cdef const real* rows[PANEL]
+    for panel in range(ceil_div(columns.end - columns.start, PANEL)):
+        for lane in range(PANEL):
+            rows[lane] = source.y + min(columns.start + panel * PANEL + lane, columns.end - 1) * width
+        pack_panel(rows, width, panels + panel * PANEL * width)
 
 
 cdef void pack_task(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:

@@ -25,7 +25,18 @@ c_args = cc.get_supported_arguments(
   '-fno-math-errno',
   '-fno-strict-aliasing',
   '-Wno-psabi',
+  '-Wno-array-bounds',  # masked loads look too long
 )
+# Arrays of vectors stay in registers only if their loops are inlined and unrolled, and not turned
+# into calls of memset.
+if cc.get_id() == 'gcc'
+  c_args += [
+    '-fno-tree-loop-distribute-patterns',
+    '--param=max-completely-peeled-insns=1000',
+    '--param=large-stack-frame=16384',
+    '--param=inline-unit-growth=150',
+  ]
+endif
 link_args = []
 if checked
   # Cython checks memoryviews only, so the sanitizer has to watch the raw pointers.

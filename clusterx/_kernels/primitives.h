@@ -7,8 +7,12 @@
 #include <stdint.h>
 #include <string.h>
 
-#ifndef CHECKED
+#ifdef CHECKED
+#include <sanitizer/asan_interface.h>
+#define forbid(p, bytes) __asan_poison_memory_region(p, bytes)
+#else
 #define CHECKED 0
+#define forbid(p, bytes) ((void)0)
 #endif
 #if REAL_BITS == 32
 typedef float real;
@@ -41,32 +45,33 @@ typedef uint64_t word;
 #endif
 
 #if VEC_BYTES
-#define VECTOR(item, bytes) __attribute__((vector_size(bytes), aligned(sizeof(item))))
+#define VECTOR(bytes) __attribute__((vector_size(bytes)))
 #define LANES (VEC_BYTES / BY_REAL(4, 8))
 #define WIDE_LANES (VEC_BYTES / 8)
 #define AT(v, lane) (v)[lane]
 #define CONVERT(v, type) __builtin_convertvector(v, type)
 #define PRIMITIVE static inline __attribute__((always_inline))
 #else
-#define VECTOR(item, bytes)
+#define VECTOR(bytes)
 #define LANES 1
 #define WIDE_LANES 1
 #define AT(v, lane) (v)
 #define CONVERT(v, type) ((type)(v))
 #define PRIMITIVE static inline
 #endif
-typedef real vec VECTOR(real, VEC_BYTES);
-typedef word bits VECTOR(word, VEC_BYTES);
-typedef double wide VECTOR(double, VEC_BYTES);
-typedef float half_vec VECTOR(float, VEC_BYTES / 2);
-typedef int32_t ints VECTOR(int32_t, VEC_BYTES);
+typedef real vec VECTOR(VEC_BYTES);
+typedef word bits VECTOR(VEC_BYTES);
+typedef double wide VECTOR(VEC_BYTES);
+typedef float half_vec VECTOR(VEC_BYTES / 2);
+typedef int32_t ints VECTOR(VEC_BYTES);
+typedef long long x86_ints VECTOR(VEC_BYTES);
 #define BY_LANE(type, count, value) \
     type r = {0}; for (int i = 0; i < (count); i++) AT(r, i) = (value); return r
 
-PRIMITIVE vec load(const real *p) { return *(const vec *)p; }
-PRIMITIVE void store(real *p, vec v) { *(vec *)p = v; }
-PRIMITIVE wide wide_load(const double *p) { return *(const wide *)p; }
-PRIMITIVE void wide_store(double *p, wide v) { *(wide *)p = v; }
+PRIMITIVE vec load(const real *p) { vec v; memcpy(&v, p, sizeof v); return v; }
+PRIMITIVE void store(real *p, vec v) { memcpy(p, &v, sizeof v); }
+PRIMITIVE wide wide_load(const double *p) { wide v; memcpy(&v, p, sizeof v); return v; }
+PRIMITIVE void wide_store(double *p, wide v) { memcpy(p, &v, sizeof v); }
 PRIMITIVE vec splat(real x) { return x - (vec){0}; }
 PRIMITIVE wide wide_splat(double x) { return x - (wide){0}; }
 PRIMITIVE vec lane_numbers(void) { BY_LANE(vec, LANES, i); }
@@ -133,7 +138,7 @@ PRIMITIVE vec fmadd(vec a, vec b, vec c) { return a * b + c; }
 PRIMITIVE wide wide_fmadd(wide a, wide b, wide c) { return a * b + c; }
 PRIMITIVE wide widen(half_vec v) { return CONVERT(v, wide); }
 #endif
-PRIMITIVE wide widen_load(const float *p) { return widen(*(const half_vec *)p); }
+PRIMITIVE wide widen_load(const float *p) { half_vec v; memcpy(&v, p, sizeof v); return widen(v); }
 PRIMITIVE wide widen_load_first(const float *p, int n) { return widen(half_first(p, n)); }
 PRIMITIVE wide wide_round_to_float(wide v) { return widen(CONVERT(v, half_vec)); }
 
@@ -181,9 +186,15 @@ PRIMITIVE vec narrow(wide low, wide high) {
 }
 PRIMITIVE vec from_integers(vec v) { return CONVERT((ints)as_bits(v), vec); }
 #endif
+#if VEC_BYTES >= 32 && REAL_BITS == 32
+PRIMITIVE vec order_min(vec a, vec b) { return (vec)X86(min_epi32)((x86_ints)a, (x86_ints)b); }
+PRIMITIVE vec order_max(vec a, vec b) { return (vec)X86(max_epi32)((x86_ints)a, (x86_ints)b); }
+#else
+#define order_min vmin
+#define order_max vmax
+#endif
 /* Integer dot products. Where they are missing or slow, the flags keep them from being called. */
 #if defined(X86) && REAL_BITS == 32
-typedef long long x86_ints VECTOR(long long, VEC_BYTES);
 #define FAST_SHORTS 1
 PRIMITIVE vec add_short_products(vec sum, vec a, vec b) {
     return (vec)((ints)sum + (ints)X86(madd_epi16)((x86_ints)a, (x86_ints)b));
@@ -193,18 +204,24 @@ PRIMITIVE vec add_short_products(vec sum, vec a, vec b) {
 #define add_short_products(sum, a, b) splat(NAN)
 #endif
 #if VEC_BYTES == 64
-#define FAST_BYTES __builtin_cpu_supports("avx512vnni")
+#define HAS_VNNI __builtin_cpu_supports("avx512vnni")
+PRIMITIVE vec add_fused_short_products(vec sum, vec a, vec b) {
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+}
 PRIMITIVE vec add_byte_products(vec sum, vec a, vec b) {
     __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
     return sum;
 }
 #else
-#define FAST_BYTES 0
+#define HAS_VNNI 0
+#define add_fused_short_products add_short_products
 #define add_byte_products(sum, a, b) splat(NAN)
 #endif
 
 #ifdef __GNUC__
-#define prefetch(p) __builtin_prefetch(p)
+/* Without the empty statement, GCC drops a loop that only prefetches. */
+PRIMITIVE void prefetch(const void *p) { __builtin_prefetch(p); __asm__ volatile(""); }
 #define lowest_bit(mask) __builtin_ctzll(mask)
 #define fetch_add(p, n) __atomic_fetch_add(p, n, __ATOMIC_ACQ_REL)
 #else

@@ -20,6 +20,7 @@ cdef extern from "primitives.h" nogil:
     const bint HAS_OPENMP
     int64_t fetch_add(int64_t* counter, int64_t n)
     void advise_huge_pages(void* start, size_t n_bytes)
+    void forbid(void* start, size_t n_bytes)
     int omp_get_max_threads()
     int release_thread_pool()
 
@@ -142,18 +143,19 @@ cdef void run_tasks(Team* team, Task task, void* context, Py_ssize_t n_tasks) no
 cdef void* allocate(Arena* arena, Py_ssize_t count, size_t itemsize) noexcept nogil:
     """Aligned memory, or NULL with `arena.failed` set."""
     cdef size_t n_bytes = <size_t>count * itemsize
-    # Slack for alignment would hide small overruns from the sanitizer.
-    cdef size_t alignment = sizeof(void*) if CHECKED else CACHE_LINE
     cdef void** block = NULL
     cdef uintptr_t start
     if <double>count * itemsize < 2.0 ** 62:
-        block = <void**>PyMem_RawMalloc(n_bytes + alignment)
+        block = <void**>PyMem_RawMalloc(n_bytes + CACHE_LINE)
     if block == NULL:
         arena.failed = True
         return NULL
     block[0] = arena.newest
     arena.newest = block
-    start = (<uintptr_t>block + alignment) // alignment * alignment
+    start = (<uintptr_t>block + CACHE_LINE) // CACHE_LINE * CACHE_LINE
+    # In a checked build, the slack on both sides must not hide an overrun.
+    forbid(block + 1, start - <uintptr_t>(block + 1))
+    forbid(<char*>start + n_bytes, <uintptr_t>block + CACHE_LINE - start)
     if n_bytes >= 2 * HUGE_PAGE:
         advise_huge_pages(<void*>(start // PAGE * PAGE), n_bytes)
     return <void*>start

@@ -8,8 +8,8 @@ from libc.math cimport INFINITY
 
 from clusterx._kernels.elementary cimport count_bits, power_of
 from clusterx._kernels.vector cimport (
-    LANES, add_byte_products, add_short_products, as_bits, fmadd, if_less, load, real, splat, vabs,
-    vec, vmax, vmin,
+    LANES, add_byte_products, add_fused_short_products, add_short_products, as_bits, fmadd, if_less,
+    load, load_some, real, splat, store_some, store_transposed, vabs, vec, vmax, vmin,
 )
 
 
@@ -44,6 +44,8 @@ ctypedef struct SharedBits:
     char unused
 ctypedef struct ShortProducts:  # int32 sums
     char unused
+ctypedef struct FusedShortProducts:  # the same in one instruction
+    char unused
 ctypedef struct ByteProducts:  # int32 sums; the panel's bytes are unsigned
     char unused
 
@@ -60,6 +62,7 @@ ctypedef fused Term:
     Product
     SharedBits
     ShortProducts
+    FusedShortProducts
     ByteProducts
 
 # The rows that meet a panel at once.
@@ -71,6 +74,41 @@ ctypedef struct TwoRows:
 ctypedef fused Strip:
     FullStrip
     TwoRows
+
+
+cdef inline void pack_panel(const real** rows, Py_ssize_t width, real* panel) noexcept nogil:
+    """From PANEL rows."""
+    cdef vec[LANES] block
+    cdef Py_ssize_t column
+    cdef int v, lane
+    for v in range(PANEL_VECS):
+        column = 0
+        while column < width:
+            for lane in range(LANES):
+                block[lane] = load_some(rows[v * LANES + lane] + column, width - column)
+            store_transposed(
+                block, <int>min(width - column, <int>LANES), panel + column * PANEL + v * LANES,
+                PANEL,
+            )
+            column += LANES
+
+
+cdef inline void unpack_panel(
+    const real* panel, Py_ssize_t width, Py_ssize_t n_rows, real* rows
+) noexcept nogil:
+    """To consecutive rows."""
+    cdef vec[LANES] block, by_row
+    cdef Py_ssize_t column
+    cdef int v, lane
+    for v in range(PANEL_VECS):
+        column = 0
+        while column < width:
+            for lane in range(LANES):
+                block[lane] = load(panel + min(column + lane, width - 1) * PANEL + v * LANES)
+            store_transposed(block, LANES, <real*>by_row, LANES)
+            for lane in range(min(n_rows - v * LANES, <int>LANES)):
+                store_some(rows + (v * LANES + lane) * width + column, by_row[lane], width - column)
+            column += LANES
 
 
 cdef inline vec whole_power_of(vec x, int exponent) noexcept nogil:
@@ -109,6 +147,8 @@ cdef inline vec combine(Term* term, vec total, vec x, vec y, Py_ssize_t column) 
         return total + count_bits(as_bits(x) & as_bits(y))
     elif Term is ShortProducts:
         return add_short_products(total, y, x)
+    elif Term is FusedShortProducts:
+        return add_fused_short_products(total, y, x)
     else:
         return add_byte_products(total, y, x)
 
@@ -123,7 +163,10 @@ cdef inline void accumulate(
 ) noexcept nogil:
     """Sum columns `start` to `end` into `sums`: the strip's rows x PANEL_VECS."""
     cdef int height = TILE_ROWS if Strip is FullStrip else 2
-    cdef bint is_exact = Term is LargestGap or Term is ShortProducts or Term is ByteProducts
+    cdef bint is_exact = (
+        Term is LargestGap or Term is ShortProducts or Term is FusedShortProducts
+        or Term is ByteProducts
+    )
     cdef bint has_carried = False
     cdef vec[TILE_ROWS * PANEL_VECS] running
     cdef vec x, carried

@@ -50,10 +50,13 @@ cdef extern from "primitives.h" nogil:
 
     # For float32 variants only. In the products, each lane holds packed integers.
     const bint FAST_SHORTS
-    const bint FAST_BYTES
+    const bint HAS_VNNI  # which the last two products need
+    vec order_min(vec a, vec b)  # vmin on more execution units; two negative values may swap
+    vec order_max(vec a, vec b)
     vec narrow(wide low, wide high)
     vec from_integers(vec int32_lanes)
     vec add_short_products(vec int32_sums, vec int16_pairs, vec other_int16_pairs)
+    vec add_fused_short_products(vec int32_sums, vec int16_pairs, vec other_int16_pairs)
     vec add_byte_products(vec int32_sums, vec uint8_quads, vec int8_quads)
 
     void prefetch(const void* p)

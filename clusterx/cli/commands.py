@@ -30,7 +30,9 @@ def demo() -> None:
         (name, list(map(str, np.bincount(fit.labels[flowers.labels == label], minlength=fit.k))))
         for label, name in enumerate(flowers.classes)
     ]
-    click.echo("Iris flowers, in cm: collected by E. Anderson (1935), published by R. A. Fisher (1936)")
+    click.echo(
+        "Iris flowers, in cm: collected by E. Anderson (1935), published by R. A. Fisher (1936)"
+    )
     click.echo(f"\n{fit.summary()}\n\nThe species, which the fit did not see, by cluster:\n")
     click.echo("\n".join(format_table([("cluster", list(map(str, range(fit.k)))), *counts])))
     click.echo()

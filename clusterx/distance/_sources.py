@@ -23,7 +23,9 @@ def open_pairs(
         return dense_pairs(_gower.prepare(metric, x, y, job), dtype, job)
 
     skips = isinstance(metric, SkipMissing)
-    rows = others = as_table(X, "X", job, takes_sparse=True, takes_missing=skips, keeps_booleans=True)
+    rows = others = as_table(
+        X, "X", job, takes_sparse=True, takes_missing=skips, keeps_booleans=True
+    )
     if Y is not X:
         others = as_table(Y, "Y", job, takes_sparse=True, takes_missing=skips, keeps_booleans=True)
         rows = matched(rows, "Y", others.columns, others.width)

@@ -106,7 +106,8 @@ class KMeansResult(Clustering):
         names = self.columns or [f"x{index}" for index in range(_MAX_COLUMNS_SHOWN)]
         shown = self.centers[: len(clusters), :_MAX_COLUMNS_SHOWN]
         return [
-            (str(name), format_numbers(column)) for name, column in zip(names, shown.T, strict=False)
+            (str(name), format_numbers(column))
+            for name, column in zip(names, shown.T, strict=False)
         ]
 
 
@@ -177,7 +178,9 @@ def kmeans(
     start = arguments.one_of(init, "init", _STARTS) if isinstance(init, str) else "given"
     is_fixed = start in ("given", "first")
     refine = not is_fixed if refine is None else arguments.flag(refine, "refine")
-    limit = DEFAULT_MAX_ITER if max_iter is None else arguments.whole_number(max_iter, "max_iter", 0)
+    limit = (
+        DEFAULT_MAX_ITER if max_iter is None else arguments.whole_number(max_iter, "max_iter", 0)
+    )
     tol = arguments.tolerance(tol)
     if n_init is not None:
         n_init = arguments.whole_number(n_init, "n_init", 1)
@@ -240,11 +243,14 @@ def _given_centers(init: TableLike, k: int, table: Table, metric: str, job: Job)
     if metric == "cosine":
         return unit_rows(given, FLOAT64, False, job)
     if given.largest > np.finfo(table.dtype).max:
-        raise ValueError(f"init holds {given.largest:g}, which is beyond the range of {table.dtype}")
+        raise ValueError(
+            f"init holds {given.largest:g}, which is beyond the range of {table.dtype}"
+        )
     return converted(given.values, FLOAT64)
 
 
 def _default_starts(source: Source, k: int) -> int:
     """Few rows per cluster leave many optima, and make restarts cheap."""
     import os
+
     return int(os.environ.get("STARTS", 1))

@@ -1,10 +1,9 @@
 # A set of centres, in float64 and in each form that the screen scores them in.
 
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t
 
 from clusterx._kernels.means.coding cimport (
-    BYTES, FLOATS, N_CODES, SHORTS, Coding, Integers, floats_from, pack_floats, round_to_bytes,
-    round_to_shorts, words_in,
+    FLOATS, N_CODES, Coding, coded_width, floats_from, pack_floats, write_integers,
 )
 from clusterx._kernels.means.points cimport Center, Row, Rows, Sum, as_row
 from clusterx._kernels.runtime cimport Arena, allocate, allocate_zeros
@@ -14,19 +13,11 @@ from clusterx._kernels.vector cimport (
 )
 
 
-ctypedef struct Rounding:  # what a score needs to know of a centre besides its words
-    real square
-    real step
-    real length
-    real residual
-    real bias  # what the rows' added 128 contributes to a dot product
-
 ctypedef struct Book:
     Py_ssize_t n  # in use
     Center* centers
     Rows as_rows
     real* words[N_CODES]  # by centre. For sparse rows: by LANES centres, column, and centre
-    Rounding* roundings[N_CODES]
 
 
 cdef inline void open_book(
@@ -42,9 +33,7 @@ cdef inline void open_book(
         NULL, NULL, NULL, NULL, 1, NULL, NULL,
     )
     for code in range(coding.n_codes):
-        book.words[code] = <real*>allocate(arena, n_coded * words_in(coding, code), sizeof(real))
-        if code != FLOATS:
-            book.roundings[code] = <Rounding*>allocate(arena, capacity, sizeof(Rounding))
+        book.words[code] = <real*>allocate(arena, n_coded * coded_width(coding, code), 4)
     if not arena.failed:
         for j in range(capacity):
             book.centers[j] = Center(values + j * rows.padded, 1, Sum(0, 0), 0)
@@ -66,26 +55,9 @@ cdef inline void code_for_sparse(Book* book, const Coding* coding, Py_ssize_t fi
         )
 
 
-cdef inline void copy_integers(
-    Book* book, const Coding* coding, int code, Py_ssize_t first, const real* panel,
-    const Integers* integers,
-) noexcept nogil:
-    cdef Py_ssize_t n_words = words_in(coding, code), lane, i
-    cdef uint32_t to_signed = 0x80808080U if code == BYTES else 0
-    cdef uint32_t* words
-    for lane in range(min(book.n - first, <Py_ssize_t>PANEL)):
-        words = <uint32_t*>book.words[code] + (first + lane) * n_words
-        for i in range(n_words):
-            words[i] = (<uint32_t*>integers.words)[i * PANEL + lane] ^ to_signed
-        book.roundings[code][first + lane] = Rounding(
-            integers.square[lane], integers.step[lane], panel[coding.n_columns * PANEL + lane],
-            integers.residual[lane], 128 * integers.total[lane],
-        )
-
-
 cdef inline void code_centers(
     Book* book, const Coding* coding, const Rows* rows, Py_ssize_t first, real* panel,
-    Integers* integers,
+    real* integers,
 ) noexcept nogil:
     """Bring the PANEL centres from `first` up to date. Without scratch, only as floats."""
     cdef Py_ssize_t end = min(first + PANEL, book.n), width = coding.n_columns, j, i
@@ -99,16 +71,12 @@ cdef inline void code_centers(
         row = as_row(book.centers + j, rows.width)
         for i in range(ceil_div(width, LANES)):
             store_some(
-                book.words[FLOATS] + j * width + i * LANES, floats_from(coding, &row, i * LANES),
-                width - i * LANES,
+                book.words[FLOATS] + j * coded_width(coding, FLOATS) + i * LANES,
+                floats_from(coding, &row, i * LANES), width - i * LANES,
             )
     if coding.n_codes == 1 or panel == NULL:
         return
     for i in range(PANEL):
         indices[i] = <int32_t>min(first + i, end - 1)
     pack_floats(coding, &book.as_rows, indices, panel, NULL)
-    round_to_shorts(coding, panel, integers)
-    copy_integers(book, coding, SHORTS, first, panel, integers)
-    if coding.n_codes > BYTES:
-        round_to_bytes(coding, panel, integers)
-        copy_integers(book, coding, BYTES, first, panel, integers)
+    write_integers(coding, panel, True, integers, book.words, first, end - first)

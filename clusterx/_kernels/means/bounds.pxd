@@ -10,7 +10,6 @@ from libc.stdint cimport int32_t
 
 from clusterx._kernels.means.book cimport code_centers
 from clusterx._kernels.means.coding cimport SHORTS
-from clusterx._kernels.means.nearest cimport Ranking, rank_scores
 from clusterx._kernels.means.screen cimport Tile, at_least, at_most, gather, score
 from clusterx._kernels.means.state cimport State, run_over
 from clusterx._kernels.runtime cimport Worker
@@ -32,7 +31,7 @@ cdef inline void code_task(void* context, Py_ssize_t index, Worker* worker) noex
         if state.drifts[j] > 0 or not state.has_leads:
             code_centers(
                 &state.book, &state.problem.screen.coding, state.rows, index * PANEL,
-                tile.own_panel, &tile.integers,
+                tile.own_floats, tile.own_integers,
             )
             return
 
@@ -42,7 +41,6 @@ cdef inline void gap_task(void* context, Py_ssize_t index, Worker* worker) noexc
     cdef State* state = <State*>context
     cdef Tile* tile = &state.scratches[worker.slot].tile
     cdef Py_ssize_t k = state.book.n, first = index * PANEL, j, start
-    cdef Ranking ranking
     cdef vec reach, gap, threat, drift
     cdef int v
     gather(tile, &state.book.as_rows, state.all_centers + first, k - first)
@@ -50,12 +48,11 @@ cdef inline void gap_task(void* context, Py_ssize_t index, Worker* worker) noexc
         tile, &state.book, min(state.problem.screen.coding.n_codes - 1, <int>SHORTS),
         state.all_centers, k,
     )
-    rank_scores(tile, &ranking)
     for j in range(tile.n):
         tile.scores[(first + j) * PANEL + j] = INFINITY  # a centre is no threat to itself
     for v in range(PANEL_VECS):
         start = first + v * LANES
-        reach = at_most(tile, v, load(ranking.second + v * LANES))
+        reach = at_most(tile, v, load(tile.second + v * LANES))
         store(state.least_gaps + start, reach)
         reach = fmadd(load(state.radii + start), splat(2), reach) * splat(1 + 1e-6)
         threat = splat(0)

@@ -1,6 +1,7 @@
 # Rows in the forms that the screen scores: float32 about an origin, or rounded to integers.
 #
 # Every form is a panel of 32-bit words (tile.pxd), which hold one, two or four columns.
+# After the words come a few facts about each row, as if they were more columns.
 
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
@@ -8,9 +9,9 @@ from libc.string cimport memcpy
 from clusterx._kernels.elementary cimport whole_number_shift
 from clusterx._kernels.means.points cimport Row, Rows, are_in_place, row_at, values_from, write_row
 from clusterx._kernels.runtime cimport Arena, allocate, allocate_zeros
-from clusterx._kernels.tile cimport PANEL, PANEL_VECS
+from clusterx._kernels.tile cimport PANEL, PANEL_VECS, unpack_panel
 from clusterx._kernels.vector cimport (
-    FAST_BYTES, FAST_SHORTS, LANES, WIDE_LANES, add_short_products, as_bits, as_vec, bits, fmadd,
+    HAS_VNNI, FAST_SHORTS, LANES, WIDE_LANES, add_short_products, as_bits, as_vec, bits, fmadd,
     from_integers, load, load_some, narrow, real, round_up, splat, splat_bits, store,
     store_transposed, vabs, vec, vmax, vsqrt, wide, wide_load, wide_splat,
 )
@@ -25,27 +26,27 @@ cdef enum:
     MAX_INTEGER_WIDTH = 32768
     ORIGIN_LEVELS = 5
 
+cdef enum:  # the facts. FLOATS have the first, SHORTS three, BYTES all
+    LENGTH
+    STEP  # a row stands for its integers x step
+    SQUARE  # SHORTS: of the rounded row; BYTES: of the row itself
+    RESIDUAL  # the length of the rounding error
+    BIAS  # what the other side's added 128 contributes to a dot product
+
 ctypedef struct Coding:
-    Py_ssize_t n_columns  # of a float panel; after them come the rows' lengths
+    Py_ssize_t n_columns  # of floats: the width, padded to whole words of bytes
     int n_codes  # the codes below this are worth using
     double* origin
     real* float_origin
     bint scales_in_float32
-
-ctypedef struct Integers:  # a panel of integers; a row stands for its integers x step
-    real* words
-    real square[PANEL]  # SHORTS: of the rounded row; BYTES: of the row itself
-    real step[PANEL]
-    real residual[PANEL]  # BYTES: the length of the rounding error
-    real total[PANEL]  # BYTES: of the integers
 
 
 cdef inline Py_ssize_t words_in(const Coding* coding, int code) noexcept nogil:
     return coding.n_columns >> code
 
 
-cdef inline Py_ssize_t panel_size(const Coding* coding) noexcept nogil:
-    return (coding.n_columns + 1) * PANEL
+cdef inline Py_ssize_t coded_width(const Coding* coding, int code) noexcept nogil:
+    return words_in(coding, code) + 1 + 2 * code
 
 
 cdef inline void find_origin(const Rows* rows, Py_ssize_t n_samples, double* levels) noexcept nogil:
@@ -82,9 +83,9 @@ cdef inline void plan_coding(
     cdef double* levels
     coding.n_codes = 1
     if takes_integers and FAST_SHORTS and width >= 8 and k >= 16 and rows.n >= 512:
-        coding.n_codes = 3 if FAST_BYTES and width >= 96 and k >= 96 else 2
+        coding.n_codes = 3 if HAS_VNNI and width >= 96 and k >= 96 else 2
     coding.n_columns = width if coding.n_codes == 1 else round_up(width, 4)
-    coding.scales_in_float32 = rows.is_float32 and 1e-37 < rows.scale < 1e37
+    coding.scales_in_float32 = 1e-37 < rows.scale < 1e37
     coding.origin = <double*>allocate_zeros(arena, padded, sizeof(double))
     coding.float_origin = <real*>allocate_zeros(arena, padded, sizeof(real))
     if rows.offsets != NULL:
@@ -108,6 +109,38 @@ cdef inline vec floats_from(const Coding* coding, const Row* row, Py_ssize_t col
     if LANES > 1 and column < row.n_values:
         high = values_from(row, column) - wide_load(coding.origin + column)
     return narrow(low, high)
+
+
+cdef inline void pack_narrow(
+    const Coding* coding, const Rows* rows, const int32_t* indices, real* panel
+) noexcept nogil:
+    """For a few columns, copying cell by cell beats shuffling mostly empty vectors."""
+    cdef Py_ssize_t width = rows.width, column
+    cdef double[PANEL] doubles
+    cdef wide origin, scale = wide_splat(rows.scale)
+    cdef const double* cells
+    cdef real* out
+    cdef int lane, v
+    for column in range(width):
+        out = panel + column * PANEL
+        if rows.is_float32:
+            for lane in range(PANEL):
+                out[lane] = (<const float*>rows.values)[indices[lane] * width + column]
+        else:
+            for lane in range(PANEL):
+                doubles[lane] = (<const double*>rows.values)[indices[lane] * width + column]
+        origin = wide_splat(coding.origin[column])
+        for v in range(PANEL_VECS):
+            cells = doubles + v * LANES
+            if rows.is_float32:
+                store(out + v * LANES, fmadd(
+                    load(out + v * LANES), splat(<real>rows.scale),
+                    splat(-coding.float_origin[column]),
+                ))
+            else:
+                store(out + v * LANES, narrow(
+                    wide_load(cells) * scale - origin, wide_load(cells + LANES // 2) * scale - origin
+                ))
 
 
 cdef inline void pack_in_place(
@@ -165,11 +198,14 @@ cdef inline void pack_floats(
     cdef vec value
     cdef Py_ssize_t column
     cdef int v
-    for v in range(PANEL_VECS):
-        if are_in_place(rows) and rows.is_float32 == coding.scales_in_float32:
-            pack_in_place(coding, rows, indices + v * LANES, panel + v * LANES)
-        else:
+    if not are_in_place(rows) or rows.is_float32 and not coding.scales_in_float32:
+        for v in range(PANEL_VECS):
             pack_any(coding, rows, indices + v * LANES, panel + v * LANES, scratch)
+    elif rows.width <= 4 and rows.stride == rows.width * (4 if rows.is_float32 else 8):
+        pack_narrow(coding, rows, indices, panel)
+    else:
+        for v in range(PANEL_VECS):
+            pack_in_place(coding, rows, indices + v * LANES, panel + v * LANES)
     for v in range(PANEL_VECS):
         even[v], odd[v] = splat(1e-30), splat(0)  # more than underflow can lose
     for column in range(coding.n_columns):
@@ -180,11 +216,9 @@ cdef inline void pack_floats(
         store(panel + coding.n_columns * PANEL + v * LANES, vsqrt(even[v] + odd[v]))
 
 
-cdef inline void round_to_shorts(
-    const Coding* coding, const real* panel, Integers* out
-) noexcept nogil:
+cdef inline void round_to_shorts(const Coding* coding, const real* panel, real* words) noexcept nogil:
     cdef Py_ssize_t n_words = words_in(coding, SHORTS), i
-    cdef real* words = out.words
+    cdef real* facts = words + n_words * PANEL
     cdef vec shift = whole_number_shift(), length, gain, step, square, word
     cdef bits low, high
     cdef int lane, v
@@ -200,17 +234,19 @@ cdef inline void round_to_shorts(
             word = as_vec((low & splat_bits(0xFFFF)) | (high << 16))
             square = add_short_products(square, word, word)
             store(words + i * PANEL + lane, word)
-        store(out.step + lane, step)
-        store(out.square + lane, from_integers(square) * step * step)
+        store(facts + LENGTH * PANEL + lane, length)
+        store(facts + STEP * PANEL + lane, step)
+        store(facts + SQUARE * PANEL + lane, from_integers(square) * step * step)
 
 
 cdef inline void round_to_bytes(
-    const Coding* coding, const real* panel, Integers* out
+    const Coding* coding, const real* panel, bint is_signed, real* words
 ) noexcept nogil:
-    """Each byte is its integer plus 128."""
+    """An unsigned byte is its integer plus 128."""
     cdef Py_ssize_t i, column
-    cdef real* words = out.words
-    cdef vec shift = whole_number_shift() + splat(128), largest, gain, step, value, rounded, length
+    cdef real* facts = words + words_in(coding, BYTES) * PANEL
+    cdef vec shift = whole_number_shift() + splat(0 if is_signed else 128)
+    cdef vec largest, gain, step, value, rounded, length
     cdef vec[4] errors, totals
     cdef bits word
     cdef int lane, v, byte
@@ -234,10 +270,30 @@ cdef inline void round_to_bytes(
                 totals[byte] = totals[byte] + rounded
             store(words + i * PANEL + lane, as_vec(word))
         length = load(panel + coding.n_columns * PANEL + lane)
-        store(out.step + lane, step)
-        store(out.square + lane, length * length)
-        store(out.total + lane, totals[0] + totals[1] + totals[2] + totals[3])
+        store(facts + LENGTH * PANEL + lane, length)
+        store(facts + STEP * PANEL + lane, step)
+        store(facts + SQUARE * PANEL + lane, length * length)
         store(
-            out.residual + lane,
+            facts + BIAS * PANEL + lane,
+            (totals[0] + totals[1] + totals[2] + totals[3]) * splat(128),
+        )
+        store(
+            facts + RESIDUAL * PANEL + lane,
             vsqrt(errors[0] + errors[1] + errors[2] + errors[3]) * step * splat(1.01),
         )
+
+
+cdef inline void write_integers(
+    const Coding* coding, const real* floats, bint is_signed, real* scratch, real** coded_rows,
+    Py_ssize_t first, Py_ssize_t n_rows,
+) noexcept nogil:
+    """Write a panel's rows to their places in the array of each integer code."""
+    cdef Py_ssize_t width
+    cdef int code
+    for code in range(SHORTS, coding.n_codes):
+        if code == SHORTS:
+            round_to_shorts(coding, floats, scratch)
+        else:
+            round_to_bytes(coding, floats, is_signed, scratch)
+        width = coded_width(coding, code)
+        unpack_panel(scratch, width, n_rows, coded_rows[code] + first * width)

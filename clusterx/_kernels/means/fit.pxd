@@ -5,11 +5,11 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from clusterx._kernels.means.breathing cimport breathe, deepest_breath, knob
-from clusterx._kernels.means.coding cimport pack_floats, panel_size, plan_coding
 from clusterx._kernels.means.hartigan cimport open_hartigan
+from clusterx._kernels.means.keeping cimport keep_rows
 from clusterx._kernels.means.lloyd cimport count_empty, descend, is_running, start_over
 from clusterx._kernels.means.measure cimport measure
-from clusterx._kernels.means.screen cimport Screen
+from clusterx._kernels.means.screen cimport Screen, open_screen
 from clusterx._kernels.means.seeding cimport seed
 from clusterx._kernels.means.state cimport (
     DONE, NO_MEMORY, PLUS_PLUS, STOPPED, TOO_FEW_ROWS, Problem, State, Status, clear_state,
@@ -19,13 +19,9 @@ from clusterx._kernels.runtime cimport (
     Arena, Team, Worker, allocate, allocate_zeros, release, run_tasks, should_stop,
 )
 from clusterx._kernels.stream cimport next_bits, open_stream
-from clusterx._kernels.tile cimport PANEL
-from clusterx._kernels.vector cimport ceil_div, real
 
 
 cdef enum:
-    PANELS_PER_TASK = 64
-    KEPT_PANEL_BYTES = 64 << 20
     SMALL_VALUES = 1 << 19  # below this, starts run side by side rather than one after another
 
 ctypedef struct Fit:
@@ -47,29 +43,6 @@ ctypedef struct Runner:  # one thread's starts, or all of them
 ctypedef struct Starts:
     const Problem* problem
     Runner* runners
-
-
-cdef inline void pack_task(void* context, Py_ssize_t task, Worker* worker) noexcept nogil:
-    cdef Screen* screen = <Screen*>context
-    cdef Py_ssize_t n = screen.rows.n, first = task * PANELS_PER_TASK, panel
-    cdef int32_t[PANEL] indices
-    cdef int lane
-    for panel in range(first, min(first + PANELS_PER_TASK, ceil_div(n, PANEL))):
-        for lane in range(PANEL):
-            indices[lane] = <int32_t>min(panel * PANEL + lane, n - 1)
-        pack_floats(
-            &screen.coding, &screen.rows, indices,
-            <real*>screen.panels + panel * panel_size(&screen.coding), NULL,
-        )
-
-
-cdef inline void keep_panels(Screen* screen, Team* team, Arena* arena) noexcept nogil:
-    """Pack rows once for the many passes of seeding and refining, if they fit in cache."""
-    cdef Py_ssize_t n_panels = ceil_div(screen.rows.n, PANEL), size = panel_size(&screen.coding)
-    if n_panels * size * sizeof(real) <= KEPT_PANEL_BYTES:
-        screen.panels = <real*>allocate(arena, n_panels * size, sizeof(real))
-        if not arena.failed:
-            run_tasks(team, pack_task, screen, ceil_div(n_panels, PANELS_PER_TASK))
 
 
 cdef inline void optimise(State* state) noexcept nogil:
@@ -181,12 +154,9 @@ cdef inline Status fit_kmeans(
     cdef Runner* runners = <Runner*>allocate_zeros(&arena, n_runners, sizeof(Runner))
     cdef Starts starts = Starts(problem, runners)
     cdef Status status = NO_MEMORY
-    screen.panels = NULL
-    plan_coding(&screen.coding, &screen.rows, problem.k, &arena)
-    if may_copy_rows and not arena.failed and screen.rows.offsets == NULL and (
-        problem.start == PLUS_PLUS or problem.refines or n_values < SMALL_VALUES // 8
-    ):
-        keep_panels(screen, team, &arena)
+    open_screen(screen, problem.k, &arena)
+    if may_copy_rows and not arena.failed and (problem.max_iter > 2 or problem.start == PLUS_PLUS):
+        keep_rows(screen, problem.start == PLUS_PLUS or problem.refines, team, &arena)
     if not arena.failed:
         for slot in range(n_runners):
             runners[slot].best.start = -1

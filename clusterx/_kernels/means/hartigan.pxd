@@ -10,7 +10,6 @@ from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy
 
 from clusterx._kernels.means.bounds cimport rounded_up
-from clusterx._kernels.means.nearest cimport Ranking
 from clusterx._kernels.means.points cimport (
     Center, Row, add_to, row_at, squared_distance, value_at, weight_of,
 )
@@ -77,10 +76,10 @@ cdef inline void widen_search(State* state) noexcept nogil:
 
 
 cdef inline void propose(
-    State* state, Scratch* scratch, const Ranking* ranking, int v, unsigned lanes
+    State* state, Scratch* scratch, int v, unsigned lanes
 ) noexcept nogil:
     cdef const Tile* tile = &scratch.tile
-    cdef const int32_t* sources = ranking.nearest + v * LANES
+    cdef const int32_t* sources = tile.nearest + v * LANES
     cdef const int32_t* indices = tile.indices + v * LANES
     cdef real[LANES] pushes
     cdef double[LANES] least
@@ -93,8 +92,8 @@ cdef inline void propose(
     cdef int lane
     for lane in range(LANES):
         pushes[lane] = state.pushes[sources[lane]]
-    reach = load(ranking.first + v * LANES) * load(pushes)
-    lanes &= less_mask(load(ranking.second + v * LANES), reach * splat(state.largest_pull))
+    reach = load(tile.first + v * LANES) * load(pushes)
+    lanes &= less_mask(load(tile.second + v * LANES), reach * splat(state.largest_pull))
     if not lanes:
         return
     for i in range(tile.n_candidates):
@@ -129,12 +128,12 @@ cdef inline void propose(
 
 
 cdef inline void propose_moves(
-    State* state, Scratch* scratch, const Ranking* ranking, uint64_t just_moved
+    State* state, Scratch* scratch, uint64_t just_moved
 ) noexcept nogil:
     cdef int v
     for v in range(PANEL_VECS):
         propose(
-            state, scratch, ranking, v,
+            state, scratch, v,
             lanes_in_use(&scratch.tile, v) & ~<unsigned>(just_moved >> (v * LANES)),
         )
 

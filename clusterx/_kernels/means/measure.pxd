@@ -3,7 +3,6 @@
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
-from clusterx._kernels.means.nearest cimport Ranking, rank_scores
 from clusterx._kernels.means.points cimport Row, Rows, row_at, squared_distance, weight_of
 from clusterx._kernels.means.screen cimport Tile, score_closely, take_from
 from clusterx._kernels.means.state cimport Cluster, Spread, State
@@ -42,15 +41,13 @@ cdef inline void utility_task(void* context, Py_ssize_t part, Worker* worker) no
     cdef Tile* tile = &state.scratches[worker.slot].tile
     cdef Spread* spreads = state.spreads + part * state.capacity
     cdef Py_ssize_t start = part * state.part_rows, i
-    cdef Ranking ranking
     cdef int lane
     for i in range(ceil_div(min(state.part_rows, state.rows.n - start), PANEL)):
         take_from(tile, start + i * PANEL)
         score_closely(tile, &state.book, state.all_centers)
-        rank_scores(tile, &ranking)
         for lane in range(tile.n):
-            spreads[ranking.nearest[lane]].total += (
-                (ranking.second[lane] - ranking.first[lane])
+            spreads[tile.nearest[lane]].total += (
+                (tile.second[lane] - tile.first[lane])
                 * weight_of(state.rows, tile.indices[lane])
             )
         if i & 15 == 15 and should_stop(&worker.alone):

@@ -10,36 +10,8 @@ from clusterx._kernels.means.screen cimport (
 )
 from clusterx._kernels.tile cimport PANEL, PANEL_VECS
 from clusterx._kernels.vector cimport (
-    LANES, as_vec, if_less, less_mask, load, lowest_bit, real, splat, splat_bits, store, vec, vmax,
-    vmin,
+    LANES, if_less, less_mask, load, lowest_bit, real, splat, store, vec, vmin,
 )
-
-
-ctypedef struct Ranking:  # by lane
-    int32_t nearest[PANEL]
-    real first[PANEL]  # the two least scores; once settled, a bound above the nearest's distance
-    real second[PANEL]  # and one below all the other candidates'
-
-
-cdef inline void rank_scores(const Tile* tile, Ranking* ranking) noexcept nogil:
-    cdef vec[PANEL_VECS] first, second, nearest
-    cdef vec value, center
-    cdef Py_ssize_t i
-    cdef int v
-    for v in range(PANEL_VECS):
-        first[v], second[v] = splat(INFINITY), splat(INFINITY)
-        nearest[v] = as_vec(splat_bits(tile.candidates[0]))
-    for i in range(tile.n_candidates):
-        center = as_vec(splat_bits(tile.candidates[i]))
-        for v in range(PANEL_VECS):
-            value = load(tile.scores + i * PANEL + v * LANES)
-            nearest[v] = if_less(value, first[v], center, nearest[v])
-            second[v] = vmin(second[v], vmax(first[v], value))
-            first[v] = vmin(first[v], value)
-    for v in range(PANEL_VECS):
-        store(<real*>ranking.nearest + v * LANES, nearest[v])
-        store(ranking.first + v * LANES, first[v])
-        store(ranking.second + v * LANES, second[v])
 
 
 cdef inline real root_above(double square) noexcept nogil:
@@ -47,12 +19,12 @@ cdef inline real root_above(double square) noexcept nogil:
 
 
 cdef inline Py_ssize_t settle(
-    const Tile* tile, const Book* book, Ranking* ranking, int v, unsigned doubtful
+    Tile* tile, const Book* book, int v, unsigned doubtful
 ) noexcept nogil:
     """Decide the doubtful lanes of one vector by exact distances. Return how many it took."""
-    cdef int32_t* nearest = ranking.nearest + v * LANES
-    cdef real* upper = ranking.first + v * LANES
-    cdef real* lower = ranking.second + v * LANES
+    cdef int32_t* nearest = tile.nearest + v * LANES
+    cdef real* upper = tile.first + v * LANES
+    cdef real* lower = tile.second + v * LANES
     cdef double[LANES] least, runner_up
     cdef int32_t[LANES] favourite
     cdef real[LANES] rest_lanes
@@ -102,7 +74,7 @@ cdef inline int pick_code(Tile* tile, Py_ssize_t n_candidates) noexcept nogil:
     """The coarsest code that repays rounding the rows, and has not needed too many rechecks."""
     cdef int code = tile.screen.coding.n_codes - 1
     while code > FLOATS:
-        if n_candidates >= (16 if code == SHORTS else 96):
+        if n_candidates >= (96 if code != SHORTS else 16 if tile.screen.kept[code] == NULL else 0):
             if tile.credit[code] >= 0:
                 break
             tile.credit[code] += 0.02 * saving(tile, code, n_candidates)  # to try again some time
@@ -116,24 +88,23 @@ cdef inline double saving(const Tile* tile, int code, Py_ssize_t n_candidates) n
 
 
 cdef inline void find_nearest(
-    Tile* tile, const Book* book, const int32_t* candidates, Py_ssize_t n_candidates,
-    Ranking* ranking,
+    Tile* tile, const Book* book, const int32_t* candidates, Py_ssize_t n_candidates
 ) noexcept nogil:
+    """Set `nearest`, and make `first` a bound above its distance and `second` one below others'."""
     cdef int code = pick_code(tile, n_candidates), v
     cdef Py_ssize_t n_checks = 0
     cdef vec upper, lower
     cdef unsigned doubtful
     cdef double saved
     score(tile, book, code, candidates, n_candidates)
-    rank_scores(tile, ranking)
     for v in range(PANEL_VECS):
-        upper = at_most(tile, v, load(ranking.first + v * LANES))
-        lower = at_least(tile, v, load(ranking.second + v * LANES))
-        store(ranking.first + v * LANES, upper)
-        store(ranking.second + v * LANES, lower)
+        upper = at_most(tile, v, load(tile.first + v * LANES))
+        lower = at_least(tile, v, load(tile.second + v * LANES))
+        store(tile.first + v * LANES, upper)
+        store(tile.second + v * LANES, lower)
         doubtful = ~less_mask(upper, lower) & lanes_in_use(tile, v)
         if doubtful:
-            n_checks += settle(tile, book, ranking, v, doubtful)
+            n_checks += settle(tile, book, v, doubtful)
     if code != FLOATS:
         saved = saving(tile, code, n_candidates)
         tile.credit[code] = min(

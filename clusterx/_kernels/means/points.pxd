@@ -82,14 +82,18 @@ cdef inline Row row_at(const Rows* rows, Py_ssize_t index, double* scratch) noex
     return row
 
 
-cdef inline void prefetch_row(const Rows* rows, Py_ssize_t index) noexcept nogil:
-    cdef const char* start
+cdef inline void prefetch_bytes(const char* start, Py_ssize_t n_bytes) noexcept nogil:
     cdef Py_ssize_t line
+    prefetch(start)
+    for line in range(1, min((n_bytes + 63) >> 6, 12)):
+        prefetch(start + 64 * line)
+    prefetch(start + n_bytes - 1)
+
+
+cdef inline void prefetch_row(const Rows* rows, Py_ssize_t index) noexcept nogil:
     if rows.layout == NULL and rows.offsets == NULL:
-        start = rows.values + (index if rows.subset == NULL else rows.subset[index]) * rows.stride
-        prefetch(start + rows.stride - 1)
-        for line in range(min((rows.stride + 63) // 64, 12)):
-            prefetch(start + 64 * line)
+        index = index if rows.subset == NULL else rows.subset[index]
+        prefetch_bytes(rows.values + index * rows.stride, rows.stride)
 
 
 cdef inline double value_at(const Row* row, Py_ssize_t cell) noexcept nogil:

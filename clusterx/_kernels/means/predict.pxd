@@ -4,10 +4,9 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from clusterx._kernels.means.book cimport Book, code_centers, open_book
-from clusterx._kernels.means.coding cimport plan_coding
-from clusterx._kernels.means.nearest cimport Ranking, find_nearest
+from clusterx._kernels.means.nearest cimport find_nearest
 from clusterx._kernels.means.points cimport note_length
-from clusterx._kernels.means.screen cimport Screen, Tile, open_tile, take_from
+from clusterx._kernels.means.screen cimport Screen, Tile, open_screen, open_tile, take_from
 from clusterx._kernels.runtime cimport (
     Arena, Team, Worker, allocate, allocate_zeros, release, run_tasks,
 )
@@ -34,8 +33,8 @@ cdef inline void enter_task(void* context, Py_ssize_t panel, Worker* worker) noe
         memcpy(job.book.centers[j].values, job.centers + j * width, width * sizeof(double))
         note_length(job.book.centers + j, &job.screen.rows)
     code_centers(
-        &job.book, &job.screen.coding, &job.screen.rows, panel * PANEL, tile.own_panel,
-        &tile.integers,
+        &job.book, &job.screen.coding, &job.screen.rows, panel * PANEL, tile.own_floats,
+        tile.own_integers,
     )
 
 
@@ -43,11 +42,10 @@ cdef inline void label_task(void* context, Py_ssize_t task, Worker* worker) noex
     cdef Prediction* job = <Prediction*>context
     cdef Tile* tile = job.tiles + worker.slot
     cdef Py_ssize_t first = task * job.task_panels, panel
-    cdef Ranking ranking
     for panel in range(first, min(first + job.task_panels, ceil_div(job.screen.rows.n, PANEL))):
         take_from(tile, panel * PANEL)
-        find_nearest(tile, &job.book, job.all_centers, job.book.n, &ranking)
-        memcpy(job.labels + panel * PANEL, ranking.nearest, tile.n * sizeof(int32_t))
+        find_nearest(tile, &job.book, job.all_centers, job.book.n)
+        memcpy(job.labels + panel * PANEL, tile.nearest, tile.n * sizeof(int32_t))
 
 
 cdef inline bint predict_nearest(
@@ -57,8 +55,7 @@ cdef inline bint predict_nearest(
     cdef Arena arena = Arena(NULL, False)
     cdef Prediction job
     cdef int slot
-    screen.panels = NULL
-    plan_coding(&screen.coding, &screen.rows, k, &arena)
+    open_screen(screen, k, &arena)
     open_book(&job.book, &screen.coding, &screen.rows, k, &arena)
     job.screen, job.centers, job.labels = screen, centers, labels
     job.task_panels = (1 << 17) // ((k + 16) * (screen.rows.width + 4)) + 1

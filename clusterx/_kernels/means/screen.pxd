@@ -13,49 +13,77 @@
 
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t
+from libc.string cimport memcpy
 
-from clusterx._kernels.means.book cimport Book, Rounding
+from clusterx._kernels.means.book cimport Book
 from clusterx._kernels.means.coding cimport (
-    BYTES, FLOATS, N_CODES, SHORT_LENGTH, SHORTS, Coding, Integers, pack_floats, panel_size,
-    round_to_bytes, round_to_shorts, words_in,
+    BIAS, BYTES, FLOATS, LENGTH, N_CODES, RESIDUAL, SHORT_LENGTH, SHORTS, SQUARE, STEP, Coding,
+    coded_width, pack_floats, plan_coding, round_to_bytes, round_to_shorts, words_in,
 )
 from clusterx._kernels.means.points cimport Row, Rows, row_at, squared_distance, value_at
 from clusterx._kernels.runtime cimport Arena, allocate
 from clusterx._kernels.tile cimport (
-    PANEL, PANEL_VECS, TILE_ROWS, ByteProducts, FullStrip, ShortProducts, SquaredGap, Strip,
-    TwoRows, accumulate,
+    PANEL, PANEL_VECS, TILE_ROWS, ByteProducts, FullStrip, FusedShortProducts, ShortProducts,
+    SquaredGap, Strip, TwoRows, accumulate, pack_panel,
 )
 from clusterx._kernels.vector cimport (
-    LANES, ceil_div, fmadd, from_integers, less_mask, load, lowest_bit, real, round_up, splat,
-    store, store_transposed, vec, vmax, vsqrt,
+    HAS_VNNI, LANES, as_vec, ceil_div, fmadd, from_integers, if_less, less_mask, load, lowest_bit,
+    order_max, order_min, real, round_up, splat, splat_bits, store, store_transposed, vec, vmax,
+    vsqrt,
 )
 
+
+cdef enum:
+    NO_CODE = -1
 
 ctypedef struct Screen:  # what all threads share
     Rows rows
     Coding coding
-    const real* panels  # all rows as floats, if they are few enough to keep so
+    real* kept[N_CODES]  # all rows, if coded in advance: floats in panels, integers row by row
 
 ctypedef struct Tile:  # one thread's
-    const Screen* screen
-    int n  # lanes in use; the others repeat the last row
+    vec alignment
     int32_t indices[PANEL]
-    const real* panel
-    real* own_panel
-    Integers integers
-    double* scratch  # for converted rows
-    int code
+    int32_t nearest[PANEL]  # by score
+    real first[PANEL]  # the two least scores
+    real second[PANEL]
     real fuzz[PANEL]
     real blur[PANEL]
     real slope
+    int n  # lanes in use; the others repeat the last row
+    const Screen* screen
+    const Rows* rows  # the screen's, or centres
+    int code  # of `panel`
+    const real* panel
+    const real* floats  # NULL until packed
+    real* own_floats
+    real* own_integers
+    double* scratch  # for converted rows
     const int32_t* candidates  # the centres scored
     Py_ssize_t n_candidates
     real* scores  # candidates x PANEL
     double credit[N_CODES]  # the time that each code has saved of late, less its rechecks
 
+ctypedef struct Ranks:
+    vec nearest[PANEL_VECS]
+    vec first[PANEL_VECS]
+    vec second[PANEL_VECS]
+
+ctypedef fused Scorer:
+    SquaredGap
+    ShortProducts
+    FusedShortProducts
+    ByteProducts
+
 
 cdef inline real unit_roundoff() noexcept nogil:
     return <real>(1.0 / (1 << 24))
+
+
+cdef inline void open_screen(Screen* screen, Py_ssize_t k, Arena* arena) noexcept nogil:
+    """`screen.rows` must be set."""
+    screen.kept[FLOATS] = screen.kept[SHORTS] = screen.kept[BYTES] = NULL
+    plan_coding(&screen.coding, &screen.rows, k, arena)
 
 
 cdef inline void open_tile(
@@ -64,11 +92,11 @@ cdef inline void open_tile(
     """`tile` must be all zeros."""
     cdef const Rows* rows = &screen.rows
     tile.screen = screen
-    tile.scores = <real*>allocate(arena, (round_up(capacity, LANES) + TILE_ROWS) * PANEL, 4)
+    tile.scores = <real*>allocate(arena, round_up(capacity, LANES) * PANEL, 4)
     if rows.offsets == NULL:
-        tile.own_panel = <real*>allocate(arena, panel_size(&screen.coding), sizeof(real))
+        tile.own_floats = <real*>allocate(arena, coded_width(&screen.coding, FLOATS) * PANEL, 4)
     if screen.coding.n_codes > 1:
-        tile.integers.words = <real*>allocate(arena, words_in(&screen.coding, SHORTS) * PANEL, 4)
+        tile.own_integers = <real*>allocate(arena, coded_width(&screen.coding, SHORTS) * PANEL, 4)
     if rows.layout != NULL:
         tile.scratch = <double*>allocate(arena, LANES * rows.padded, sizeof(double))
 
@@ -78,16 +106,12 @@ cdef inline void gather(
 ) noexcept nogil:
     """Take the next rows of a list."""
     cdef int lane, n = <int>min(n_left, <Py_ssize_t>PANEL)
-    tile.n = n
+    tile.rows, tile.n, tile.code, tile.floats = rows, n, NO_CODE, NULL
     if n == PANEL:
-        for lane in range(PANEL):
-            tile.indices[lane] = indices[lane]
+        memcpy(tile.indices, indices, PANEL * sizeof(int32_t))
     else:
         for lane in range(PANEL):
             tile.indices[lane] = indices[min(lane, n - 1)]
-    tile.panel = tile.own_panel
-    if rows.offsets == NULL:
-        pack_floats(&tile.screen.coding, rows, tile.indices, tile.own_panel, tile.scratch)
 
 
 cdef inline void take_from(Tile* tile, Py_ssize_t first) noexcept nogil:
@@ -96,11 +120,10 @@ cdef inline void take_from(Tile* tile, Py_ssize_t first) noexcept nogil:
     cdef int32_t last = <int32_t>(screen.rows.n - 1), lane
     for lane in range(PANEL):
         tile.indices[lane] = min(<int32_t>first + lane, last)
-    if screen.panels == NULL:
-        gather(tile, &screen.rows, tile.indices, screen.rows.n - first)
-    else:
-        tile.n = <int>min(screen.rows.n - first, <Py_ssize_t>PANEL)
-        tile.panel = screen.panels + first // PANEL * panel_size(&screen.coding)
+    tile.rows, tile.code, tile.floats = &screen.rows, NO_CODE, NULL
+    tile.n = <int>min(screen.rows.n - first, <Py_ssize_t>PANEL)
+    if screen.kept[FLOATS] != NULL:
+        tile.floats = screen.kept[FLOATS] + first * coded_width(&screen.coding, FLOATS)
 
 
 cdef inline unsigned lanes_in_use(const Tile* tile, int v) noexcept nogil:
@@ -132,68 +155,141 @@ cdef inline vec score_beyond(const Tile* tile, int v, vec distance) noexcept nog
     return fmadd(root, root, load(tile.fuzz + v * LANES)) * splat(1 + 8 * unit_roundoff())
 
 
+cdef inline void pack_tile(Tile* tile, int code) noexcept nogil:
+    cdef const Screen* screen = tile.screen
+    cdef Py_ssize_t width = coded_width(&screen.coding, code)
+    cdef const real* rows[PANEL]
+    cdef int lane
+    tile.panel = tile.own_integers
+    if code != FLOATS and screen.kept[code] != NULL and tile.rows == &screen.rows:
+        for lane in range(PANEL):
+            rows[lane] = screen.kept[code] + tile.indices[lane] * width
+        pack_panel(rows, width, tile.own_integers)
+        return
+    if tile.floats == NULL:
+        pack_floats(&screen.coding, tile.rows, tile.indices, tile.own_floats, tile.scratch)
+        tile.floats = tile.own_floats
+    if code == FLOATS:
+        tile.panel = tile.floats
+    elif code == SHORTS:
+        round_to_shorts(&screen.coding, tile.floats, tile.own_integers)
+    else:
+        round_to_bytes(&screen.coding, tile.floats, False, tile.own_integers)
+
+
 cdef inline void use_code(Tile* tile, int code) noexcept nogil:
     cdef const Coding* coding = &tile.screen.coding
     cdef real u = unit_roundoff(), width = <real>coding.n_columns, fuzz = 0, blur = 3 * u, shift
     cdef vec length
     cdef int v
+    pack_tile(tile, code)
     tile.code = code
-    tile.slope = (min(width, 256) + 16) * u
+    tile.slope = (min(width, <real>256) + 16) * u
     if code == SHORTS:
-        round_to_shorts(coding, tile.panel, &tile.integers)
         shift = <real>(0.51 / SHORT_LENGTH * sqrt(width)) + 8 * u
         fuzz, blur, tile.slope = 64 * u, 2 * shift, shift + 32 * u
     elif code == BYTES:
-        round_to_bytes(coding, tile.panel, &tile.integers)
         fuzz, tile.slope = (6 * width + 128) * u, (4 * width + 96) * u
     for v in range(PANEL_VECS):
-        length = load(tile.panel + coding.n_columns * PANEL + v * LANES)
+        length = load(tile.panel + (words_in(coding, code) + LENGTH) * PANEL + v * LANES)
         store(tile.fuzz + v * LANES, fmadd(length * length, splat(fuzz), splat(1e-36)))
         store(tile.blur + v * LANES, length * splat(blur))
 
 
-cdef inline void score_strip(
-    Tile* tile, const Book* book, Strip* strip, Py_ssize_t first
-) noexcept nogil:
-    cdef int height = TILE_ROWS if Strip is FullStrip else 2, code = tile.code, row, v, i
-    cdef Py_ssize_t n_words = words_in(&tile.screen.coding, code)
-    cdef const Integers* rounded = &tile.integers
-    cdef vec* scores = <vec*>(tile.scores + first * PANEL)
-    cdef vec[TILE_ROWS * PANEL_VECS] sums
-    cdef int32_t[TILE_ROWS] centers
-    cdef const Rounding* center
-    cdef vec product, score, residual, length
-    for row in range(height):
-        centers[row] = tile.candidates[min(first + row, tile.n_candidates - 1)]
-        strip.rows[row] = book.words[code] + centers[row] * n_words
-    if code == FLOATS:
-        accumulate(<SquaredGap*>NULL, strip, tile.panel, 0, n_words, scores)
-    elif code == SHORTS:
-        accumulate(<ShortProducts*>NULL, strip, rounded.words, 0, n_words, sums)
-        for row in range(height):
-            center = book.roundings[SHORTS] + centers[row]
-            for v in range(PANEL_VECS):
-                i = row * PANEL_VECS + v
-                scores[i] = fmadd(
-                    from_integers(sums[i]) * load(rounded.step + v * LANES),
-                    splat(-2 * center.step),
-                    load(rounded.square + v * LANES) + splat(center.square),
-                )
+cdef inline void open_ranks(Ranks* ranks) noexcept nogil:
+    cdef int v
+    for v in range(PANEL_VECS):
+        ranks.nearest[v], ranks.first[v], ranks.second[v] = splat(0), splat(INFINITY), splat(INFINITY)
+
+
+cdef inline void rank(Ranks* ranks, int v, vec score, int32_t center) noexcept nogil:
+    """Negative scores may be misordered, but two of them leave the row in doubt anyway."""
+    ranks.nearest[v] = if_less(score, ranks.first[v], as_vec(splat_bits(center)), ranks.nearest[v])
+    ranks.second[v] = order_min(ranks.second[v], order_max(ranks.first[v], score))
+    ranks.first[v] = order_min(ranks.first[v], score)
+
+
+cdef inline void store_ranks(const Ranks* ranks, Tile* tile) noexcept nogil:
+    cdef int v
+    for v in range(PANEL_VECS):
+        store(<real*>tile.nearest + v * LANES, ranks.nearest[v])
+        store(tile.first + v * LANES, ranks.first[v])
+        store(tile.second + v * LANES, ranks.second[v])
+
+
+cdef inline void rank_scores(Tile* tile) noexcept nogil:
+    cdef Ranks ranks
+    cdef Py_ssize_t i
+    cdef int v
+    open_ranks(&ranks)
+    for i in range(tile.n_candidates):
+        for v in range(PANEL_VECS):
+            rank(&ranks, v, load(tile.scores + i * PANEL + v * LANES), tile.candidates[i])
+    store_ranks(&ranks, tile)
+
+
+cdef inline vec to_score(Scorer* term, vec total, const real* row, const real* center) noexcept nogil:
+    """`row` and `center` point to their facts."""
+    cdef vec product, residual
+    if Scorer is SquaredGap:
+        return total
+    elif Scorer is ByteProducts:
+        residual = load(row + RESIDUAL * PANEL)
+        product = (from_integers(total) - splat(center[BIAS])) * load(row + STEP * PANEL)
+        product = fmadd(product, splat(center[STEP]), residual * splat(center[LENGTH]))
+        product = fmadd(load(row + LENGTH * PANEL) + residual, splat(center[RESIDUAL]), product)
+        return fmadd(product, splat(-2), load(row + SQUARE * PANEL) + splat(center[SQUARE]))
     else:
-        accumulate(<ByteProducts*>NULL, strip, rounded.words, 0, n_words, sums)
+        product = from_integers(total) * (load(row + STEP * PANEL) * splat(-2))
+        return fmadd(
+            product, splat(center[STEP]), load(row + SQUARE * PANEL) + splat(center[SQUARE])
+        )
+
+
+cdef inline Py_ssize_t score_strips(
+    Scorer* term, Strip* kind, Tile* tile, const Book* book, Py_ssize_t first, Ranks* shared
+) noexcept nogil:
+    """Score and rank candidates from `first`, while they fill strips. Return where that ended."""
+    cdef int height = TILE_ROWS if Strip is FullStrip else 2, row, v
+    cdef Py_ssize_t n_words = words_in(&tile.screen.coding, tile.code), n = tile.n_candidates
+    cdef Py_ssize_t width = coded_width(&tile.screen.coding, tile.code)
+    cdef const real* words = book.words[tile.code]
+    cdef const real* panel = tile.panel
+    cdef const int32_t* candidates = tile.candidates
+    cdef real* scores = tile.scores
+    cdef vec[TILE_ROWS * PANEL_VECS] sums
+    cdef Ranks ranks = shared[0]
+    cdef Strip strip
+    cdef int least = height if Strip is FullStrip else 1
+    while first + least <= n:
         for row in range(height):
-            center = book.roundings[BYTES] + centers[row]
+            strip.rows[row] = words + width * candidates[
+                first + row if least > 1 else min(first + row, n - 1)
+            ]
+        accumulate(term, &strip, panel, 0, n_words, sums)
+        for row in range(height):
             for v in range(PANEL_VECS):
-                i = row * PANEL_VECS + v
-                residual = load(rounded.residual + v * LANES)
-                length = load(tile.panel + 4 * n_words * PANEL + v * LANES)
-                product = (
-                    (from_integers(sums[i]) - splat(center.bias)) * load(rounded.step + v * LANES)
+                sums[row * PANEL_VECS + v] = to_score(
+                    term, sums[row * PANEL_VECS + v], panel + n_words * PANEL + v * LANES,
+                    strip.rows[row] + n_words,
                 )
-                product = fmadd(product, splat(center.step), residual * splat(center.length))
-                product = fmadd(length + residual, splat(center.residual), product)
-                score = load(rounded.square + v * LANES) + splat(center.square)
-                scores[i] = fmadd(product, splat(-2), score)
+        for row in range(height):
+            if least > 1 or first + row < n:
+                for v in range(PANEL_VECS):
+                    rank(&ranks, v, sums[row * PANEL_VECS + v], candidates[first + row])
+                    store(scores + (first + row) * PANEL + v * LANES, sums[row * PANEL_VECS + v])
+        first += height
+    shared[0] = ranks
+    return first
+
+
+cdef inline void score_with(Scorer* term, Tile* tile, const Book* book) noexcept nogil:
+    cdef Ranks ranks
+    cdef Py_ssize_t first
+    open_ranks(&ranks)
+    first = score_strips(term, <FullStrip*>NULL, tile, book, 0, &ranks)
+    score_strips(term, <TwoRows*>NULL, tile, book, first, &ranks)
+    store_ranks(&ranks, tile)
 
 
 cdef inline void score_sparse(Tile* tile, const Book* book) noexcept nogil:
@@ -241,22 +337,22 @@ cdef inline void score_sparse(Tile* tile, const Book* book) noexcept nogil:
 cdef inline void score(
     Tile* tile, const Book* book, int code, const int32_t* candidates, Py_ssize_t n_candidates
 ) noexcept nogil:
-    """For sparse rows the candidates must be all centres, in order."""
-    cdef Py_ssize_t first = 0
-    cdef FullStrip full
-    cdef TwoRows two
+    """Score and rank. For sparse rows the candidates must be all centres, in order."""
     tile.candidates, tile.n_candidates = candidates, n_candidates
-    if tile.panel == NULL:
+    if tile.rows.offsets != NULL:
         score_sparse(tile, book)
+        rank_scores(tile)
         return
-    use_code(tile, code)
-    while first < n_candidates:
-        if n_candidates - first > 4:
-            score_strip(tile, book, &full, first)
-            first += TILE_ROWS
-        else:
-            score_strip(tile, book, &two, first)
-            first += 2
+    if code != tile.code:
+        use_code(tile, code)
+    if code == FLOATS:
+        score_with(<SquaredGap*>NULL, tile, book)
+    elif code == BYTES:
+        score_with(<ByteProducts*>NULL, tile, book)
+    elif HAS_VNNI:
+        score_with(<FusedShortProducts*>NULL, tile, book)
+    else:
+        score_with(<ShortProducts*>NULL, tile, book)
 
 
 cdef inline void score_closely(
@@ -272,6 +368,8 @@ cdef inline void score_closely(
     for v in range(PANEL_VECS):
         blur = load(tile.blur + v * LANES) * splat(64)
         noise = fmadd(blur, blur, load(tile.fuzz + v * LANES) * splat(32))
+        if not less_mask(load(tile.first + v * LANES), noise):
+            continue
         for center in range(book.n):
             scores = tile.scores + center * PANEL + v * LANES
             are_noisy = less_mask(load(scores), noise) & lanes_in_use(tile, v)
@@ -279,3 +377,4 @@ cdef inline void score_closely(
                 lane = lowest_bit(are_noisy)
                 are_noisy &= are_noisy - 1
                 scores[lane] = <real>exact_distance(tile, book, v * LANES + lane, center)
+        rank_scores(tile)

@@ -77,7 +77,8 @@ ctypedef struct Scratch:  # one thread's
     int64_t n_proposed
     int64_t n_tiles
     int64_t n_scored
-    char padding[64]  # keeps threads off each other's cache lines
+    int64_t n_sorted_tiles
+    int64_t n_nearby
 
 ctypedef struct State:
     const Problem* problem
@@ -120,6 +121,7 @@ ctypedef struct State:
     bint has_leads
     bint uses_gaps
     bint proposes
+    double n_nearby  # centres per tile, when last searched by cluster
     int gap_pause
     int next_gap_pause
     Py_ssize_t block_rows
@@ -238,5 +240,6 @@ cdef inline void clear_state(State* state) noexcept nogil:
     state.status = DONE
     state.has_labels = state.has_leads = state.is_measured = False
     state.gap_pause, state.next_gap_pause = 0, 4
+    state.n_nearby = 0
     state.inertia = INFINITY
     state.jitter = 0

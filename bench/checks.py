@@ -1,0 +1,79 @@
+"""Whether answers agree. No contender's own account of its result is trusted."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray
+
+from bench.contenders import Contender
+from bench.workloads import Inputs
+
+_SAMPLE = 20_000
+_SAME_START = 2e-3  # float32 rounding sends Lloyd's rounds down slightly different paths
+_OWN_START = 0.1
+_NO_WORSE = 1e-3
+_DISTANCE_ERROR = 1e-3  # of a typical distance; peers' dot-product forms lose digits
+
+
+class Verdict(NamedTuple):
+    counts: bool
+    note: str
+
+
+def inertia(X: ndarray, centers: ndarray) -> float:
+    """In float64, with NumPy alone."""
+    origin = centers.mean(axis=0, dtype=np.float64)
+    centers = centers - origin
+    squares = (centers**2).sum(axis=1)
+    total = 0.0
+    for start in range(0, len(X), 4096):
+        rows = X[start : start + 4096] - origin
+        nearest = (squares - 2 * rows @ centers.T).argmin(axis=1)
+        total += float(((rows - centers[nearest]) ** 2).sum())
+    return total
+
+
+def digest(task: str, answer: ndarray) -> ndarray:
+    """The part of an answer that leaves the contender's process."""
+    if task in ("lloyd", "kmeans"):
+        return np.asarray(answer)
+    return answer.ravel()[np.random.default_rng(0).integers(answer.size, size=_SAMPLE)]
+
+
+def _ratio(theirs: float, ours: float) -> float:
+    return theirs / ours if ours else (1.0 if theirs == 0 else np.inf)
+
+
+def _same_descent(
+    inputs: Inputs, ours: list[ndarray], theirs: list[ndarray], peer: Contender
+) -> Verdict:
+    ratio = _ratio(inertia(inputs["X"], theirs[0]), inertia(inputs["X"], ours[0]))
+    allowed = _SAME_START if peer.takes_start else _OWN_START
+    note = f"inertia {ratio:.5f} of ours" + ("" if peer.takes_start else ", from its own start")
+    return Verdict(abs(ratio - 1) <= allowed, note)
+
+
+def _no_worse(
+    inputs: Inputs, ours: list[ndarray], theirs: list[ndarray], peer: Contender
+) -> Verdict:
+    """Each round has its own seed, so the medians are compared."""
+    our_sums, their_sums = ([inertia(inputs["X"], c) for c in side] for side in (ours, theirs))
+    ratio = _ratio(float(np.median(their_sums)), float(np.median(our_sums)))
+    note = f"inertia {min(their_sums):.6g} to {max(their_sums):.6g}"
+    return Verdict(ratio >= 1 - _NO_WORSE, note)
+
+
+def _same_distances(
+    inputs: Inputs, ours: list[ndarray], theirs: list[ndarray], peer: Contender
+) -> Verdict:
+    error = float(np.abs(theirs[0] - ours[0]).max() / (np.abs(ours[0]).mean() or 1))
+    return Verdict(error <= _DISTANCE_ERROR, f"differs by {error:.0e}")
+
+
+CHECKS: dict[str, Callable[[Inputs, list[ndarray], list[ndarray], Contender], Verdict]] = {
+    "lloyd": _same_descent,
+    "kmeans": _no_worse,
+    "cdist": _same_distances,
+    "pdist": _same_distances,
+}

@@ -1,0 +1,87 @@
+"""What is raced. A workload is a task, its seeded input and its settings."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from clusterx import datasets
+
+Inputs = dict[str, np.ndarray]
+
+
+@dataclasses.dataclass(frozen=True)
+class Workload:
+    name: str
+    task: str  # a key of `CONTENDERS` and of `CHECKS`
+    make: Callable[[float], Inputs]  # from a factor on the number of rows
+    settings: dict[str, Any]
+    target: float | None = None  # the fastest peer's time over ours
+
+
+Rows = Callable[[int], datasets.Dataset]
+
+
+def lloyd(name: str, rows: Rows, n: int, k: int, rounds: int, target: float | None) -> Workload:
+    def make(scale: float) -> Inputs:
+        X = rows(max(int(n * scale), 4 * k)).X
+        drawn = X[np.random.default_rng(1).choice(len(X), 4 * k, replace=False)]
+        # Distinct starts, since libraries repair empty clusters in different ways.
+        distinct = np.sort(np.unique(drawn, axis=0, return_index=True)[1])
+        return {"X": X, "start": drawn[distinct[:k]]}
+
+    return Workload(name, "lloyd", make, {"k": k, "rounds": rounds}, target)
+
+
+def defaults(name: str, rows: Rows, n: int, k: int, target: float | None) -> Workload:
+    return Workload(
+        name, "kmeans", lambda scale: {"X": rows(max(int(n * scale), k)).X}, {"k": k}, target
+    )
+
+
+def cdist(name: str, rows: Rows, n: int, metric: str, target: float | None) -> Workload:
+    def make(scale: float) -> Inputs:
+        return dict(zip("XY", np.split(rows(2 * max(int(n * scale), 2)).X, 2), strict=True))
+
+    return Workload(name, "cdist", make, {"metric": metric}, target)
+
+
+def pdist(name: str, rows: Rows, n: int, metric: str, target: float | None) -> Workload:
+    return Workload(
+        name,
+        "pdist",
+        lambda scale: {"X": rows(max(int(n * scale), 2)).X},
+        {"metric": metric},
+        target,
+    )
+
+
+def clustered(d: int, k: int, dtype: type = np.float64) -> Rows:
+    return lambda n: datasets.clustered(n, d, k, dtype=dtype)
+
+
+def embeddings(n: int) -> datasets.Dataset:
+    return datasets.embeddings(n, 700)
+
+
+WORKLOADS = [
+    lloyd("lloyd-pixels", datasets.pixels, 1_000_000, 50, 30, 8),
+    lloyd("lloyd-clustered", clustered(20, 100), 400_000, 100, 30, 6),
+    lloyd("lloyd-few-clusters", clustered(10, 8), 1_000_000, 8, 30, 4),
+    lloyd("lloyd-patches", datasets.patches, 150_000, 250, 30, 4),
+    lloyd("lloyd-embeddings", embeddings, 60_000, 1000, 20, 2),
+    lloyd("lloyd-noise", lambda n: datasets.gaussian(n, 60, dtype=np.float32), 150_000, 200, 20, 3),
+    lloyd("rows-1m", lambda n: datasets.gaussian(n, 10), 1_000_000, 20, 10, None),
+    lloyd("rows-10m", lambda n: datasets.gaussian(n, 10), 10_000_000, 20, 10, None),
+    defaults("kmeans-defaults", clustered(25, 50), 100_000, 50, 5),
+    defaults("kmeans-tiny", clustered(5, 3), 200, 3, 20),
+    cdist("cdist-narrow", clustered(10, 20), 6000, "euclidean", 5),
+    cdist("cdist-wide", clustered(128, 20), 5000, "euclidean", 2),
+    cdist("cdist-wide-float32", clustered(128, 20, np.float32), 5000, "euclidean", 2),
+    cdist("cdist-cosine", embeddings, 5000, "cosine", 1.3),
+    cdist("cdist-manhattan", clustered(60, 20, np.float32), 5000, "manhattan", 2),
+    cdist("cdist-tiny", clustered(3, 2), 5, "euclidean", None),
+    pdist("pdist-euclidean", clustered(30, 20), 9000, "euclidean", 8),
+    pdist("pdist-jaccard", lambda n: datasets.bits(n, 1000), 3000, "jaccard", 100),
+]
