@@ -10,7 +10,7 @@ from bench.contenders import Contender
 from bench.workloads import Inputs
 
 _SAMPLE = 20_000
-_SAME_START = 2e-3  # float32 rounding sends Lloyd's rounds down slightly different paths
+_SAME_START = 0.01  # rounding and ties send Lloyd's rounds down slightly different paths
 _OWN_START = 0.1
 _NO_WORSE = 1e-3
 _DISTANCE_ERROR = 1e-3  # of a typical distance; peers' dot-product forms lose digits

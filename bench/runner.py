@@ -8,6 +8,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,8 @@ from bench.workloads import Workload
 from clusterx import _kernels
 
 _SETTLE_SECONDS = 0.15  # for the last contender's idle threads to stop spinning
-_OUT_OF_THE_RACE = 3  # a peer this many times slower than the fastest peer runs one round only
+_OUT_OF_THE_RACE = 3  # a peer that takes this many times as long as another peer is stopped
+_LEAST_PATIENCE = 3.0  # seconds
 
 
 @dataclasses.dataclass
@@ -106,7 +108,7 @@ class Lane:
             open(self._process.stdout.fileno(), "rb", closefd=False)
         )  # noqa: SIM115
         stack.callback(self._process.kill)
-        self.is_running = True
+        self.is_running, self.first_call = True, 0.0
 
     def ask(self, message: Any) -> Any:
         """The reply, or None with the reason noted if the contender gave up or died."""
@@ -122,6 +124,22 @@ class Lane:
             self.entry.times.clear()
             return None
         return reply
+
+    def warm_up(self, job: tuple[Any, ...], patience: float | None) -> None:
+        """Load the contender, and make one untimed call that measures its memory."""
+        self.ask(job)
+        if not self.is_running:
+            return
+        timer = threading.Timer(patience or threading.TIMEOUT_MAX, self._process.kill)
+        started = time.perf_counter()
+        timer.start()
+        try:
+            self.entry.peak_bytes = self.ask("go")
+        finally:
+            timer.cancel()
+        self.first_call = time.perf_counter() - started
+        if not self.is_running and patience and self.first_call >= patience:
+            self.entry.note = f"stopped after {patience:.1f} s: far behind another peer"
 
     def run_round(self, seed: int) -> None:
         time.sleep(_SETTLE_SECONDS)
@@ -150,15 +168,11 @@ def race(workload: Workload, n_rounds: int, scale: float, peers: list[str] | Non
         lanes = []
         for contender in contenders:
             lanes.append(lane := Lane(contender, stack))
-            lane.entry.peak_bytes = lane.ask(
-                (workload.task, contender.name, paths, workload.settings)
-            )
+            lane.warm_up((workload.task, contender.name, paths, workload.settings), _patience(lanes))
         for seed in range(n_rounds):
             for lane in lanes:
                 if lane.is_running:
                     lane.run_round(seed)
-            if seed == 0:
-                _retire_slow_peers(lanes)
 
     ours = next(lane for lane in lanes if lane.entry.name == OURS)
     if not ours.entry.times:
@@ -178,9 +192,7 @@ def race(workload: Workload, n_rounds: int, scale: float, peers: list[str] | Non
     )
 
 
-def _retire_slow_peers(lanes: list[Lane]) -> None:
-    peers = [lane for lane in lanes if lane.entry.is_peer and lane.entry.times]
-    fastest = min((lane.entry.seconds for lane in peers), default=0)
-    for lane in peers:
-        if lane.entry.seconds > max(_OUT_OF_THE_RACE * fastest, 1):
-            lane.is_running = False
+def _patience(lanes: list[Lane]) -> float | None:
+    """How long the newest lane's first call may take."""
+    times = [lane.first_call for lane in lanes[:-1] if lane.entry.is_peer and lane.is_running]
+    return max(_OUT_OF_THE_RACE * min(times), _LEAST_PATIENCE) if times else None

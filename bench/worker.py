@@ -64,6 +64,8 @@ def main() -> None:
         return
     except ValueError:  # the first rows alone may be too few distinct ones
         pass
+    reply("loaded")
+    pickle.load(sys.stdin.buffer)
     reply(peak_memory(lambda: contender.call(**inputs, **settings, seed=0)))
     while (seed := pickle.load(sys.stdin.buffer)) is not None:
         seconds, answer = timed(lambda: contender.call(**inputs, **settings, seed=seed))

@@ -4,6 +4,7 @@
 #ifndef CLUSTERX_PRIMITIVES_H
 #define CLUSTERX_PRIMITIVES_H
 #include <math.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -192,6 +193,31 @@ PRIMITIVE vec order_max(vec a, vec b) { return (vec)X86(max_epi32)((x86_ints)a, 
 #else
 #define order_min vmin
 #define order_max vmax
+#endif
+#if VEC_BYTES == 64 && REAL_BITS == 32
+PRIMITIVE vec lookup(const real *table, ptrdiff_t n, const int32_t *places) {
+    __m512i at = _mm512_loadu_si512(places);
+    if (n > 256) return _mm512_i32gather_ps(at, table, 4);
+    vec r = _mm512_permutex2var_ps(load(table), at, load(table + 16));
+    for (int from = 32; from < n; from += 32)
+        r = _mm512_mask_mov_ps(r, _mm512_cmpge_epi32_mask(at, _mm512_set1_epi32(from)),
+                               _mm512_permutex2var_ps(load(table + from), at, load(table + from + 16)));
+    return r;
+}
+PRIMITIVE int list_lanes(int32_t *out, int32_t first, unsigned mask) {
+    ints numbers = CONVERT(lane_numbers(), ints) + first;
+    _mm512_storeu_si512(out, _mm512_maskz_compress_epi32(mask, (x86_ints)numbers));
+    return __builtin_popcount(mask);
+}
+#else
+PRIMITIVE vec lookup(const real *table, ptrdiff_t n, const int32_t *places) {
+    BY_LANE(vec, LANES, table[places[i]]);
+}
+PRIMITIVE int list_lanes(int32_t *out, int32_t first, unsigned mask) {
+    int n = 0;
+    for (int i = 0; i < LANES; i++) { out[n] = first + i; n += mask >> i & 1; }
+    return n;
+}
 #endif
 /* Integer dot products. Where they are missing or slow, the flags keep them from being called. */
 #if defined(X86) && REAL_BITS == 32

@@ -3,7 +3,7 @@
 # Cython takes the types for scalars and emits plain `a * b + c`, which the C compiler applies to
 # whole vectors. Constants must go through `splat`, and comparisons through the primitives.
 
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int32_t, uint64_t
 
 
 cdef extern from "primitives.h" nogil:
@@ -53,6 +53,8 @@ cdef extern from "primitives.h" nogil:
     const bint HAS_VNNI  # which the last two products need
     vec order_min(vec a, vec b)  # vmin on more execution units; two negative values may swap
     vec order_max(vec a, vec b)
+    vec lookup(const real* table, Py_ssize_t n, const int32_t* places)  # may read to 32 ceil(n/32)
+    int list_lanes(int32_t* out, int32_t first, unsigned mask)  # first + lane; may write LANES
     vec narrow(wide low, wide high)
     vec from_integers(vec int32_lanes)
     vec add_short_products(vec int32_sums, vec int16_pairs, vec other_int16_pairs)

@@ -6,7 +6,8 @@
 # totalled per cluster in `spent`, so a round writes nothing for the rows that it skips.
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t
+from libc.stdint cimport uint64_t
+from libc.string cimport memset
 
 from clusterx._kernels.means.book cimport code_centers
 from clusterx._kernels.means.coding cimport SHORTS
@@ -83,15 +84,18 @@ cdef inline void follow_centers(State* state) noexcept nogil:
     cdef double width = state.rows.width
     cdef real drift
     state.n_moved_centers = 0
+    memset(state.moved_centers, 0, state.gap_stride // 8)
     for j in range(k):
         drift = rounded_up(state.clusters[j].drift)
         state.drifts[j], state.clusters[j].drift = drift, 0
         state.radii[j] = rounded_up(<double>state.radii[j] + drift) if state.has_leads else 0
-        state.moved_centers[state.n_moved_centers] = <int32_t>j
+        state.moved_centers[j >> 6] |= <uint64_t>(drift > 0) << (j & 63)
         state.n_moved_centers += drift > 0
     run_over(state, code_task, n_panels, 4 * k * width)
 
-    state.uses_gaps = state.gaps != NULL and state.has_labels and state.gap_pause == 0
+    state.uses_gaps = (
+        state.gaps != NULL and state.has_labels and state.gap_pause == 0 and not state.uses_boxes
+    )
     state.gap_pause = max(state.gap_pause - 1, 0)
     if state.uses_gaps:
         run_over(state, gap_task, n_panels, k * k * (width + 24) / 8)

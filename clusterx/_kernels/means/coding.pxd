@@ -111,38 +111,6 @@ cdef inline vec floats_from(const Coding* coding, const Row* row, Py_ssize_t col
     return narrow(low, high)
 
 
-cdef inline void pack_narrow(
-    const Coding* coding, const Rows* rows, const int32_t* indices, real* panel
-) noexcept nogil:
-    """For a few columns, copying cell by cell beats shuffling mostly empty vectors."""
-    cdef Py_ssize_t width = rows.width, column
-    cdef double[PANEL] doubles
-    cdef wide origin, scale = wide_splat(rows.scale)
-    cdef const double* cells
-    cdef real* out
-    cdef int lane, v
-    for column in range(width):
-        out = panel + column * PANEL
-        if rows.is_float32:
-            for lane in range(PANEL):
-                out[lane] = (<const float*>rows.values)[indices[lane] * width + column]
-        else:
-            for lane in range(PANEL):
-                doubles[lane] = (<const double*>rows.values)[indices[lane] * width + column]
-        origin = wide_splat(coding.origin[column])
-        for v in range(PANEL_VECS):
-            cells = doubles + v * LANES
-            if rows.is_float32:
-                store(out + v * LANES, fmadd(
-                    load(out + v * LANES), splat(<real>rows.scale),
-                    splat(-coding.float_origin[column]),
-                ))
-            else:
-                store(out + v * LANES, narrow(
-                    wide_load(cells) * scale - origin, wide_load(cells + LANES // 2) * scale - origin
-                ))
-
-
 cdef inline void pack_in_place(
     const Coding* coding, const Rows* rows, const int32_t* indices, real* out
 ) noexcept nogil:
@@ -201,8 +169,6 @@ cdef inline void pack_floats(
     if not are_in_place(rows) or rows.is_float32 and not coding.scales_in_float32:
         for v in range(PANEL_VECS):
             pack_any(coding, rows, indices + v * LANES, panel + v * LANES, scratch)
-    elif rows.width <= 4 and rows.stride == rows.width * (4 if rows.is_float32 else 8):
-        pack_narrow(coding, rows, indices, panel)
     else:
         for v in range(PANEL_VECS):
             pack_in_place(coding, rows, indices + v * LANES, panel + v * LANES)

@@ -4,6 +4,7 @@ from libc.math cimport frexp, ldexp, round
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
+from clusterx._kernels.means.boxes cimport build_boxes, suits_boxes
 from clusterx._kernels.means.breathing cimport breathe, deepest_breath, knob
 from clusterx._kernels.means.hartigan cimport open_hartigan
 from clusterx._kernels.means.keeping cimport keep_rows
@@ -43,6 +44,18 @@ ctypedef struct Runner:  # one thread's starts, or all of them
 ctypedef struct Starts:
     const Problem* problem
     Runner* runners
+
+
+cdef inline void prepare_rows(Problem* problem, Team* team, Arena* arena) noexcept nogil:
+    """Make the copies of the rows that the fit will read often enough to pay for."""
+    cdef Screen* screen = &problem.screen
+    cdef bint scores_all_rows = problem.start == PLUS_PLUS or problem.refines
+    if problem.max_iter > 2 and suits_boxes(&screen.rows, problem.k) and knob("BOX", 1):
+        build_boxes(&problem.boxes, screen, team, arena)
+    elif problem.max_iter > 2:
+        scores_all_rows |= screen.coding.n_codes == 1
+    if problem.max_iter > 2 or scores_all_rows:
+        keep_rows(screen, scores_all_rows, team, arena)
 
 
 cdef inline void optimise(State* state) noexcept nogil:
@@ -155,8 +168,9 @@ cdef inline Status fit_kmeans(
     cdef Starts starts = Starts(problem, runners)
     cdef Status status = NO_MEMORY
     open_screen(screen, problem.k, &arena)
-    if may_copy_rows and not arena.failed and (problem.max_iter > 2 or problem.start == PLUS_PLUS):
-        keep_rows(screen, problem.start == PLUS_PLUS or problem.refines, team, &arena)
+    problem.boxes.order = NULL
+    if may_copy_rows and not arena.failed:
+        prepare_rows(problem, team, &arena)
     if not arena.failed:
         for slot in range(n_runners):
             runners[slot].best.start = -1

@@ -60,13 +60,14 @@ cdef inline void widen_search(State* state) noexcept nogil:
     """Raise the lead that a row needs to be skipped, so that every move that pays is seen."""
     cdef double heaviest = state.problem.heaviest, mass
     cdef Py_ssize_t j
-    state.largest_pull = 1
+    state.largest_push = state.largest_pull = 1
     for j in range(state.book.n):
         mass = state.clusters[j].mass
         state.pulls[j] = min(rounded_up(sqrt(1 + heaviest / max(mass, 1e-300))), <real>1e6)
         state.pushes[j] = rounded_up(sqrt(mass / max(mass - heaviest, 1e-9 * mass + 1e-300)))
         if state.clusters[j].count == 1:
             state.pushes[j] = 0
+        state.largest_push = max(state.largest_push, state.pushes[j])
         state.largest_pull = max(state.largest_pull, state.pulls[j])
     for j in range(state.book.n):
         state.needed[j] = rounded_up(
@@ -75,7 +76,7 @@ cdef inline void widen_search(State* state) noexcept nogil:
         )
 
 
-cdef inline void propose(
+cdef inline unsigned propose(
     State* state, Scratch* scratch, int v, unsigned lanes
 ) noexcept nogil:
     cdef const Tile* tile = &scratch.tile
@@ -84,7 +85,7 @@ cdef inline void propose(
     cdef real[LANES] pushes
     cdef double[LANES] least
     cdef int32_t[LANES] targets
-    cdef unsigned near, have_target = 0
+    cdef unsigned near, have_target = 0, proposed = 0
     cdef Py_ssize_t i
     cdef int32_t center
     cdef double cost
@@ -95,7 +96,7 @@ cdef inline void propose(
     reach = load(tile.first + v * LANES) * load(pushes)
     lanes &= less_mask(load(tile.second + v * LANES), reach * splat(state.largest_pull))
     if not lanes:
-        return
+        return 0
     for i in range(tile.n_candidates):
         center = tile.candidates[i]
         near = lanes & less_mask(
@@ -125,17 +126,21 @@ cdef inline void propose(
             state.other_labels[indices[lane]] = targets[lane]
             state.proposed[indices[lane] >> 6] |= 1ULL << (indices[lane] & 63)
             scratch.n_proposed += 1
+            proposed |= 1u << lane
+    return proposed
 
 
-cdef inline void propose_moves(
+cdef inline uint64_t propose_moves(
     State* state, Scratch* scratch, uint64_t just_moved
 ) noexcept nogil:
+    """For the tile that was just searched. Return the lanes with a proposal."""
+    cdef uint64_t proposed = 0
+    cdef unsigned lanes
     cdef int v
     for v in range(PANEL_VECS):
-        propose(
-            state, scratch, v,
-            lanes_in_use(&scratch.tile, v) & ~<unsigned>(just_moved >> (v * LANES)),
-        )
+        lanes = lanes_in_use(&scratch.tile, v) & ~<unsigned>(just_moved >> (v * LANES))
+        proposed |= <uint64_t>propose(state, scratch, v, lanes) << (v * LANES)
+    return proposed
 
 
 cdef inline Center* trial_center(State* state, Py_ssize_t j) noexcept nogil:

@@ -34,11 +34,11 @@ cdef inline void keep_task(void* context, Py_ssize_t task, Worker* worker) noexc
 
 
 cdef inline void keep_rows(Screen* screen, bint uses_floats, Team* team, Arena* arena) noexcept nogil:
-    """Integers take at most three quarters of the rows' size. `uses_floats`: even beside them."""
+    """Integers take at most three quarters of the rows' size."""
     cdef Py_ssize_t n = screen.rows.n
     cdef Py_ssize_t n_floats = round_up(n, PANEL) * coded_width(&screen.coding, FLOATS)
     cdef bint has_integers = screen.coding.n_codes > SHORTS
-    cdef bint keeps_floats = (uses_floats or not has_integers) and 4 * n_floats <= MAX_FLOAT_BYTES
+    cdef bint keeps_floats = uses_floats and 4 * n_floats <= MAX_FLOAT_BYTES
     cdef Keeping job = Keeping(screen, NULL)
     cdef int code, slot
     if screen.rows.offsets != NULL or not (keeps_floats or has_integers):

@@ -5,6 +5,7 @@ from libc.stdint cimport int32_t
 
 from clusterx._kernels.means.book cimport Book
 from clusterx._kernels.means.coding cimport FLOATS, SHORTS
+from clusterx._kernels.means.points cimport prefetch_row
 from clusterx._kernels.means.screen cimport (
     Tile, at_least, at_most, exact_distance, lanes_in_use, score, score_beyond,
 )
@@ -34,6 +35,10 @@ cdef inline Py_ssize_t settle(
     cdef double distance
     cdef int32_t center
     cdef int lane
+    while lanes:
+        prefetch_row(tile.rows, tile.indices[v * LANES + lowest_bit(lanes)])
+        lanes &= lanes - 1
+    lanes = doubtful
     while lanes:
         lane = lowest_bit(lanes)
         lanes &= lanes - 1

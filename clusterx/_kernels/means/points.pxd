@@ -83,11 +83,10 @@ cdef inline Row row_at(const Rows* rows, Py_ssize_t index, double* scratch) noex
 
 
 cdef inline void prefetch_bytes(const char* start, Py_ssize_t n_bytes) noexcept nogil:
+    """To a whole number of vectors, since a masked load waits for the lines that it masks too."""
     cdef Py_ssize_t line
-    prefetch(start)
-    for line in range(1, min((n_bytes + 63) >> 6, 12)):
+    for line in range(min((n_bytes + 127) >> 6, 13)):
         prefetch(start + 64 * line)
-    prefetch(start + n_bytes - 1)
 
 
 cdef inline void prefetch_row(const Rows* rows, Py_ssize_t index) noexcept nogil:

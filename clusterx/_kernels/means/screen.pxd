@@ -8,7 +8,8 @@
 #   SHORTS  Rounding moves them by sqrt(d) / 64000 of their lengths. The integer product is exact,
 #           and combining it with the squares costs 8 u (|x| + |c|)^2.
 #   BYTES   The measured rounding errors e bound the product's error by e_x |c| + (|x| + e_x) e_c.
-#           Twice that is taken off the score, which so gives only `at_least`.
+#           Twice that is taken off the score, and `raise_first` must add it back twice
+#           before `at_most` holds.
 #   sparse  A float32 product of m terms is off by m u |x| |c|.
 
 from libc.math cimport INFINITY, sqrt
@@ -120,10 +121,15 @@ cdef inline void take_from(Tile* tile, Py_ssize_t first) noexcept nogil:
     cdef int32_t last = <int32_t>(screen.rows.n - 1), lane
     for lane in range(PANEL):
         tile.indices[lane] = min(<int32_t>first + lane, last)
-    tile.rows, tile.code, tile.floats = &screen.rows, NO_CODE, NULL
-    tile.n = <int>min(screen.rows.n - first, <Py_ssize_t>PANEL)
+    take_panel(tile, NULL, screen.rows.n - first)
     if screen.kept[FLOATS] != NULL:
         tile.floats = screen.kept[FLOATS] + first * coded_width(&screen.coding, FLOATS)
+
+
+cdef inline void take_panel(Tile* tile, const real* floats, Py_ssize_t n_left) noexcept nogil:
+    """Take rows, packed already unless `floats` is NULL. `indices` are the caller's to set."""
+    tile.rows, tile.code, tile.floats = &tile.screen.rows, NO_CODE, floats
+    tile.n = <int>min(n_left, <Py_ssize_t>PANEL)
 
 
 cdef inline unsigned lanes_in_use(const Tile* tile, int v) noexcept nogil:
@@ -144,8 +150,6 @@ cdef inline vec at_least(const Tile* tile, int v, vec score) noexcept nogil:
 
 cdef inline vec at_most(const Tile* tile, int v, vec score) noexcept nogil:
     cdef vec root = vsqrt(vmax(score + load(tile.fuzz + v * LANES), splat(0)))
-    if tile.code == BYTES:
-        return splat(INFINITY)
     return (root + load(tile.blur + v * LANES)) * splat(1 + 2 * tile.slope)
 
 
@@ -243,6 +247,21 @@ cdef inline vec to_score(Scorer* term, vec total, const real* row, const real* c
         product = from_integers(total) * (load(row + STEP * PANEL) * splat(-2))
         return fmadd(
             product, splat(center[STEP]), load(row + SQUARE * PANEL) + splat(center[SQUARE])
+        )
+
+
+cdef inline void raise_first(Tile* tile, const Book* book) noexcept nogil:
+    cdef Py_ssize_t n_words = words_in(&tile.screen.coding, BYTES)
+    cdef Py_ssize_t width = coded_width(&tile.screen.coding, BYTES)
+    cdef const real* row
+    cdef const real* center
+    cdef int lane
+    for lane in range(PANEL):
+        row = tile.panel + n_words * PANEL + lane
+        center = book.words[BYTES] + tile.nearest[lane] * width + n_words
+        tile.first[lane] += 4 * (
+            row[RESIDUAL * PANEL] * center[LENGTH]
+            + (row[LENGTH * PANEL] + row[RESIDUAL * PANEL]) * center[RESIDUAL]
         )
 
 
@@ -349,6 +368,7 @@ cdef inline void score(
         score_with(<SquaredGap*>NULL, tile, book)
     elif code == BYTES:
         score_with(<ByteProducts*>NULL, tile, book)
+        raise_first(tile, book)
     elif HAS_VNNI:
         score_with(<FusedShortProducts*>NULL, tile, book)
     else:

@@ -5,6 +5,7 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memset
 
 from clusterx._kernels.means.book cimport Book, open_book
+from clusterx._kernels.means.boxes cimport Boxes
 from clusterx._kernels.means.points cimport Center, Rows, Sum
 from clusterx._kernels.means.screen cimport Screen, Tile, open_tile
 from clusterx._kernels.runtime cimport Arena, Task, Team, allocate, allocate_zeros, run_tasks
@@ -33,6 +34,7 @@ cdef enum:
 
 ctypedef struct Problem:
     Screen screen
+    Boxes boxes
     Py_ssize_t k
     Start start
     const double* given  # k x width, in scaled units
@@ -75,10 +77,9 @@ ctypedef struct Scratch:  # one thread's
     double* center  # room for two
     int64_t n_moved
     int64_t n_proposed
-    int64_t n_tiles
-    int64_t n_scored
-    int64_t n_sorted_tiles
-    int64_t n_nearby
+    int64_t n_pruned_tiles  # searched by cluster or by box
+    int64_t n_nearby  # their candidates
+    int64_t work  # since the last look at the stop flag
 
 ctypedef struct State:
     const Problem* problem
@@ -98,6 +99,7 @@ ctypedef struct State:
     int32_t* labels
     int32_t* other_labels  # where a moved row came from, or where a proposed one would go
     real* leads  # over the second centre, plus its cluster's `spent` at the time
+    int32_t* boxed_labels  # in the order of the boxes
     uint64_t* moved
     uint64_t* proposed
 
@@ -111,16 +113,19 @@ ctypedef struct State:
     real* least_gaps  # a bound above the distance to the nearest other centre
     real* pushes  # see hartigan.pxd
     real* pulls
+    real largest_push
     real largest_pull
     Py_ssize_t gap_stride
-    int32_t* moved_centers
+    uint64_t* moved_centers  # a bit each
     Py_ssize_t n_moved_centers
 
     # The plan for the next search.
     bint has_labels
     bint has_leads
+    bint uses_boxes
     bint uses_gaps
     bint proposes
+    bint proposed_before
     double n_nearby  # centres per tile, when last searched by cluster
     int gap_pause
     int next_gap_pause
@@ -160,7 +165,9 @@ cdef inline void open_scratch(State* state, Scratch* scratch) noexcept nogil:
     scratch.queue = <int32_t*>allocate(arena, 2 * state.block_rows, sizeof(int32_t))
     scratch.second_queue = scratch.queue + state.block_rows
     scratch.bucket_ends = <int32_t*>allocate(arena, state.capacity + 1, sizeof(int32_t))
-    scratch.candidates = <int32_t*>allocate(arena, state.capacity + PANEL, sizeof(int32_t))
+    scratch.candidates = <int32_t*>allocate(
+        arena, state.capacity * (1 if state.boxed_labels == NULL else PANEL), sizeof(int32_t)
+    )
     scratch.candidate_bits = <uint64_t*>allocate(arena, state.gap_stride // 64, sizeof(uint64_t))
     scratch.radii = open_reals(state)
     scratch.center = <double*>allocate(arena, 2 * state.rows.padded, sizeof(double))
@@ -173,7 +180,7 @@ cdef inline void plan_sizes(State* state) noexcept nogil:
     cdef Py_ssize_t n_values = n * rows.width if rows.offsets == NULL else rows.offsets[n]
     cdef Py_ssize_t n_blocks = ceil_div(n, max(16384, 256 * capacity))
     if n_threads > 1:
-        n_blocks = round_up(max(n_blocks, 4 * n_threads), n_threads)
+        n_blocks = round_up(max(n_blocks, (4 if n > 512 * capacity * n_threads else 2) * n_threads), n_threads)
     state.block_rows = round_up(ceil_div(n, n_blocks), 64)
     state.gap_stride = round_up(capacity, 64)
     state.n_stripes = min(n // 4096, n_values // (128 * capacity * rows.padded))
@@ -200,11 +207,13 @@ cdef inline void open_state(
     state.clusters = <Cluster*>allocate(arena, capacity, sizeof(Cluster))
     state.scratches = <Scratch*>allocate_zeros(arena, team.n_threads, sizeof(Scratch))
     state.all_centers = <int32_t*>allocate(arena, max(capacity, 32), sizeof(int32_t))
-    state.moved_centers = <int32_t*>allocate(arena, capacity, sizeof(int32_t))
+    state.moved_centers = <uint64_t*>allocate(arena, state.gap_stride // 64, sizeof(uint64_t))
 
     state.labels = labels if labels != NULL else <int32_t*>allocate(arena, n, sizeof(int32_t))
     state.other_labels = <int32_t*>allocate(arena, n, sizeof(int32_t))
     state.leads = <real*>allocate(arena, round_up(n, PANEL), sizeof(real))
+    if problem.boxes.order != NULL:
+        state.boxed_labels = <int32_t*>allocate(arena, round_up(n, PANEL), sizeof(int32_t))
     state.moved = <uint64_t*>allocate_zeros(arena, 2 * ceil_div(n, 64), sizeof(uint64_t))
     state.proposed = state.moved + ceil_div(n, 64)
 
@@ -236,6 +245,9 @@ cdef inline void clear_state(State* state) noexcept nogil:
     memset(state.sums, 0, n_sums * 2 * state.rows.padded * sizeof(double))
     memset(state.tallies, 0, n_sums * sizeof(Tally))
     memset(state.clusters, 0, state.capacity * sizeof(Cluster))
+    state.uses_boxes = state.boxed_labels != NULL
+    if state.uses_boxes:
+        memset(state.boxed_labels, 255, round_up(state.rows.n, PANEL) * sizeof(int32_t))
     state.book.n = state.problem.k
     state.status = DONE
     state.has_labels = state.has_leads = state.is_measured = False

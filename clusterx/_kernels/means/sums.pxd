@@ -21,7 +21,7 @@ from clusterx._kernels.vector cimport (
 
 cdef enum:
     BATCH_WORDS = 16  # of the bit map
-    ROWS_AHEAD = 8
+    ROWS_AHEAD = 24
 
 
 cdef inline void add_wide(double* high, double* low, wide term) noexcept nogil:
