@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import io
 import os
 import pickle
 import statistics
@@ -104,9 +105,7 @@ class Lane:
                 bufsize=0,
             )
         )
-        self._replies = stack.enter_context(
-            open(self._process.stdout.fileno(), "rb", closefd=False)
-        )  # noqa: SIM115
+        self._replies = io.BufferedReader(self._process.stdout)
         stack.callback(self._process.kill)
         self.is_running, self.first_call = True, 0.0
 
@@ -168,7 +167,9 @@ def race(workload: Workload, n_rounds: int, scale: float, peers: list[str] | Non
         lanes = []
         for contender in contenders:
             lanes.append(lane := Lane(contender, stack))
-            lane.warm_up((workload.task, contender.name, paths, workload.settings), _patience(lanes))
+            lane.warm_up(
+                (workload.task, contender.name, paths, workload.settings), _patience(lanes)
+            )
         for seed in range(n_rounds):
             for lane in lanes:
                 if lane.is_running:

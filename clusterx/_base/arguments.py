@@ -2,7 +2,6 @@
 
 import math
 import numbers
-import operator
 import os
 from collections.abc import Collection
 from typing import Any
@@ -13,9 +12,9 @@ from clusterx._base.types import Seed
 
 
 def whole_number(value: Any, name: str, least: int, most: int = 2**31 - 1) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__") or getattr(value, "ndim", 0):
+    if isinstance(value, bool) or not isinstance(value, int | np.integer):
         raise TypeError(f"{name} must be a whole number, not {value!r}")
-    number = operator.index(value)
+    number = int(value)
     if number < least:
         raise ValueError(f"{name} must be at least {least}, not {number}")
     if number > most:

@@ -36,7 +36,8 @@ def unit_rows(table: Table, dtype: np.dtype[np.floating], centers: bool, job: Jo
         values, offsets = table.values.values.astype(dtype, copy=False), table.values.offsets
     else:
         values, offsets = converted(table.values, dtype), None
-    out, lengths = np.empty_like(values), np.empty(table.n_rows)
+    out: Array = np.empty_like(values)
+    lengths = np.empty(table.n_rows)
     _scale(values, offsets, centers, out, lengths, job)
     _check_directions(table, lengths, centers)
     return out
@@ -48,7 +49,7 @@ def row_lengths(table: Table, job: Job) -> Array:
     if table.is_sparse:
         _scale(table.values.values, table.values.offsets, False, None, lengths, job)
     else:
-        for rows in row_blocks(table.n_rows, table.width // 16 + 1):
+        for rows in row_blocks(table.n_rows, table.width // 4 + 1):
             block = converted(table.values[rows], table.dtype)
             _scale(block, None, False, None, lengths[rows], job)
     _check_directions(table, lengths, False)

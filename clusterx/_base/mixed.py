@@ -74,7 +74,7 @@ def _from_objects(cells: list[Any]) -> Column:
     types = set(map(type, column.cells)) - {type(None)}
     if types and all(issubclass(kind, bool | np.bool_) for kind in types):
         return Column("boolean", column.cells.astype(FLOAT64))
-    if all(issubclass(kind, numbers.Number) and kind is not complex for kind in types):
+    if all(not issubclass(kind, complex) and issubclass(kind, numbers.Number) for kind in types):
         return Column("number", column.cells.astype(FLOAT64))
     if all(hasattr(kind, "toordinal") for kind in types):
         dates = column.cells.astype("datetime64[us]")

@@ -4,7 +4,7 @@ from cython cimport floating
 from libc.math cimport fabs
 from libc.string cimport memcpy
 
-from clusterx._kernels.runtime cimport Monitor, Worker, run_tasks
+from clusterx._kernels.runtime cimport Arena, Monitor, Worker, allocate, release, run_tasks
 from clusterx._kernels.vector cimport ceil_div
 
 
@@ -101,17 +101,21 @@ def condense(
     Monitor monitor,
 ):
     """Copy the upper triangle. Return an entry that differs from its mirror image, or None."""
-    cdef Py_ssize_t n = square.shape[0], band
-    cdef Py_ssize_t[::1] uneven = memoryview(
-        bytearray(ceil_div(n, BAND) * sizeof(Py_ssize_t))
-    ).cast("n")
+    cdef Py_ssize_t n = square.shape[0], n_bands = ceil_div(n, BAND), band
+    cdef Arena arena = Arena(NULL, False)
+    cdef Py_ssize_t* uneven = <Py_ssize_t*>allocate(&arena, n_bands, sizeof(Py_ssize_t))
     cdef Forms forms = Forms(
-        <void*>&square[0, 0], &condensed[0], n, floating is float, relative, absolute, &uneven[0]
+        <void*>&square[0, 0], &condensed[0], n, floating is float, relative, absolute, uneven
     )
-    with nogil:
-        run_tasks(&monitor.team, condense_task, &forms, uneven.shape[0])
-    monitor.raise_if_stopped()
-    for band in range(uneven.shape[0]):
-        if uneven[band] >= 0:
-            return divmod(uneven[band], n)
-    return None
+    if arena.failed:
+        raise MemoryError
+    try:
+        with nogil:
+            run_tasks(&monitor.team, condense_task, &forms, n_bands)
+        monitor.raise_if_stopped()
+        for band in range(n_bands):
+            if uneven[band] >= 0:
+                return divmod(uneven[band], n)
+        return None
+    finally:
+        release(&arena)

@@ -54,11 +54,12 @@ ctypedef struct Source:
 
 cdef void pack_panels(const Source* source, Span columns, real* panels) noexcept nogil:
     """Lanes past the end repeat the last row."""
-    cdef Py_ssize_t width = source.metric.width, panel, lane
+    cdef Py_ssize_t width = source.metric.width, panel, lane, row
     cdef const real* rows[PANEL]
     for panel in range(ceil_div(columns.end - columns.start, PANEL)):
         for lane in range(PANEL):
-            rows[lane] = source.y + min(columns.start + panel * PANEL + lane, columns.end - 1) * width
+            row = min(columns.start + panel * PANEL + lane, columns.end - 1)
+            rows[lane] = source.y + row * width
         pack_panel(rows, width, panels + panel * PANEL * width)
 
 

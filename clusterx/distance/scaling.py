@@ -55,7 +55,7 @@ def standardize(
         table = matched(table, "like", model.columns, model.width)
     if method == "rank":
         return _ranks(table, model, job)
-    out = np.empty_like(table.values)
+    out: Floats = np.empty_like(table.values)
     frame = _frame(model, method, job)
     _kernels.load("columns", 8).rescale(table.values, frame, out, job.sized(_COST * out.size))
     return out
@@ -94,7 +94,7 @@ def _frame(table: Table, method: str, job: Job) -> Array:
 
 
 def _ranks(table: Table, model: Table, job: Job) -> Floats:
-    out = np.empty_like(table.values)
+    out: Floats = np.empty_like(table.values)
 
     def rank_column(index: int) -> None:
         column = np.ascontiguousarray(table.values[:, index])

@@ -23,7 +23,8 @@ DEFAULT_MAX_ITER = 1000
 _STARTS = ("k-means++", "random", "first", "maxmin")
 _METRICS = ("euclidean", "cosine")
 _MAX_COLUMNS_SHOWN = 8
-_BYTES_PER_CENTER_CELL = 56  # centres, their codes, sums and copies
+_BYTES_PER_CENTER_CELL = {False: 40, True: 88}  # with codes, sums and copies; by `refine`
+_RESTART_BUDGET = 2e5  # multiply-adds, counting one search per start
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -82,7 +83,7 @@ class KMeansResult(Clustering):
             return cdist(rows, self.centers, self.metric, n_threads=n_threads)
         dtype = np.result_type(table.dtype, self.centers.dtype)
         out = result_array((len(rows), self.k), dtype, "Transform blocks of rows.")
-        for block in row_blocks(len(rows), table.width // 16 + 1):
+        for block in row_blocks(len(rows), table.width // 4 + 1):
             cdist(rows[block], self.centers, self.metric, out=out[block], n_threads=n_threads)
         return out
 
@@ -195,7 +196,7 @@ def kmeans(
     if k > source.n_rows:
         raise ValueError(f"k is {k}, but X has only {counted(source.n_rows, 'row')}{of_weight}")
     check_fits(
-        k * (_BYTES_PER_CENTER_CELL * source.width + table.dtype.itemsize * table.width),
+        k * (_BYTES_PER_CENTER_CELL[refine] * source.width + table.dtype.itemsize * table.width),
         f"k-means with {k:,} dense centres of {table.width:,} columns",
         "Use fewer clusters or columns.",
     )
@@ -207,7 +208,9 @@ def kmeans(
     given = None if given is None else source.scaled(given)
     centers = np.empty((k, source.width))
     labels = np.empty(source.n_rows, np.int32)
-    job.sized(source.n_rows * (k + 16) * (source.row_cost + 4) * (n_init if n_init > 1 else 0.5))
+    # Threads share the starts if there are several, and otherwise each round.
+    shared = 0.5 if n_init == 1 else n_init * (8 if refine else 1)
+    job.sized(shared * source.n_rows * (k + 16) * (source.row_cost + 4))
     with job.showing("kmeans", "rounds"):
         inertia, n_iter, converged, n_distinct = _kernels.load("kmeans", 4).fit(
             source, start, given, n_init, refine, limit, tol, seed, table.dtype.itemsize == 4,
@@ -242,7 +245,7 @@ def _given_centers(init: TableLike, k: int, table: Table, metric: str, job: Job)
     given = matched(given, "X", table.columns, table.width)
     if metric == "cosine":
         return unit_rows(given, FLOAT64, False, job)
-    if given.largest > np.finfo(table.dtype).max:
+    if given.largest > float(np.finfo(table.dtype).max):
         raise ValueError(
             f"init holds {given.largest:g}, which is beyond the range of {table.dtype}"
         )
@@ -251,6 +254,5 @@ def _given_centers(init: TableLike, k: int, table: Table, metric: str, job: Job)
 
 def _default_starts(source: Source, k: int) -> int:
     """Few rows per cluster leave many optima, and make restarts cheap."""
-    import os
-
-    return int(os.environ.get("STARTS", 1))
+    search_cost = source.n_rows * k * (source.row_cost + 8)
+    return 1 if k <= 3 else max(min(k, int(_RESTART_BUDGET / search_cost)), 1)

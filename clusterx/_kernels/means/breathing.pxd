@@ -1,35 +1,17 @@
-# Breathing k-means (Fritzke 2020), to escape optima that merge two clusters and split another.
-#
-# A breath adds centres beside those with the largest error, runs Lloyd's algorithm, removes as
-# many where they are needed least, and runs it again. After a breath that does not help, the
-# next is shallower.
+# One breath of breathing k-means (Fritzke 2020): add centres beside those with the largest error,
+# run Lloyd's algorithm, and remove as many where they are needed least.
 
 from libc.math cimport INFINITY
-from libc.string cimport memcpy
 
 from clusterx._kernels.means.lloyd cimport (
     coincidence, copy_of_row, descend, is_running, start_over,
 )
 from clusterx._kernels.means.measure cimport measure, measure_utility
 from clusterx._kernels.means.points cimport Row, as_row, squared_distance
-from clusterx._kernels.means.state cimport DONE, NO_MEMORY, TOO_FEW_ROWS, Cluster, State
+from clusterx._kernels.means.state cimport Cluster, State
 from clusterx._kernels.means.sums cimport set_center, to_unit_length
-from clusterx._kernels.runtime cimport Arena, allocate, release, should_stop
+from clusterx._kernels.runtime cimport should_stop
 from clusterx._kernels.stream cimport next_bits, next_uniform
-
-cdef extern from "stdlib.h" nogil:
-    char* getenv(const char*)
-    double atof(const char*)
-
-cdef inline double knob(const char* name, double default) noexcept nogil:
-    return default if getenv(name) == NULL else atof(getenv(name))
-
-cdef enum:
-    MAX_BREATHS = 100
-
-
-cdef inline Py_ssize_t deepest_breath(Py_ssize_t k, Py_ssize_t n_rows) noexcept nogil:
-    return min(max(min(k // 2, 5), k // 10), n_rows - k)
 
 
 cdef inline Py_ssize_t breathe_in(State* state, Py_ssize_t depth, bint varies) noexcept nogil:
@@ -103,42 +85,13 @@ cdef inline void breathe_out(State* state) noexcept nogil:
     state.book.n = k
 
 
-cdef inline void breathe(State* state, double tol, bint moves_rows) noexcept nogil:
-    """From a local optimum to the best one found, with rows assigned."""
-    cdef Py_ssize_t k = state.problem.k, padded = state.rows.padded, n_breaths = 0, j
-    cdef Py_ssize_t depth = state.capacity - k, n_failures = 0
-    cdef Arena arena = Arena(NULL, False)
-    cdef double* best = <double*>allocate(&arena, k * padded, sizeof(double))
-    cdef double least = measure(state), inertia = least
-    cdef Py_ssize_t patience = <Py_ssize_t>knob("PAT", 1)
-    if arena.failed:
-        state.status = NO_MEMORY
-        return
-    memcpy(best, state.book.centers.values, k * padded * sizeof(double))
-    while patience > 0 and n_breaths < MAX_BREATHS and breathe_in(state, depth, n_failures > 0):
-        n_breaths += 1
-        state.jitter = next_bits(&state.stream)
-        start_over(state)
-        descend(state, tol * knob("INTOL", 10), False)
-        if not is_running(state):
-            break
+cdef inline bint breathe(State* state, Py_ssize_t depth, bint varies, double tol) noexcept nogil:
+    """Leave k centres to start over from, and return True, unless there is nothing to split."""
+    if breathe_in(state, depth, varies) == 0:
+        return False
+    state.jitter = next_bits(&state.stream)
+    start_over(state)
+    descend(state, tol, False)
+    if is_running(state):
         breathe_out(state)
-        start_over(state)
-        descend(state, tol, moves_rows)
-        if not is_running(state):
-            break
-        inertia = measure(state)
-        if not inertia < least * (1 - knob("IMP", 3e-4)):
-            n_failures += 1
-            patience -= depth == 1
-            depth = (depth + 1) // 2
-        if inertia < least * (1 - 1e-9):
-            least = inertia
-            memcpy(best, state.book.centers.values, k * padded * sizeof(double))
-    if state.status == TOO_FEW_ROWS:  # for the extra centres only
-        state.status, state.book.n, inertia = DONE, k, INFINITY
-    if inertia > least * (1 + 1e-9) and is_running(state):
-        for j in range(k):
-            set_center(state, j, best + j * padded)
-        start_over(state)
-    release(&arena)
+    return is_running(state)

@@ -60,18 +60,20 @@ cdef inline const int32_t* sort_queue(
     cdef int32_t* rows = scratch.queue
     cdef int32_t* out = scratch.second_queue
     cdef int32_t[RING_MASK + 1] ring_ends
-    if by_distance:
-        sort_rows(rows, n, <const int32_t*>state.leads, Digit(0, RING_MASK, RING_MASK), ring_ends, out)
-        rows, out = out, rows
+    cdef Digit ring = Digit(0, RING_MASK, RING_MASK)
     # A label that is no longer in use counts as the last: any centre will do as a hint.
-    sort_rows(rows, n, state.labels, Digit(0, -1, <int32_t>state.book.n - 1), scratch.bucket_ends, out)
+    cdef Digit label = Digit(0, -1, <int32_t>state.book.n - 1)
+    if by_distance:
+        sort_rows(rows, n, <const int32_t*>state.leads, ring, ring_ends, out)
+        rows, out = out, rows
+    sort_rows(rows, n, state.labels, label, scratch.bucket_ends, out)
     return out
 
 
 cdef inline void search_by_cluster(
     State* state, Worker* worker, Py_ssize_t n, bint by_distance
 ) noexcept nogil:
-    """The queue's rows. Sorting by distance too helps, since a tile's farthest row sets its reach."""
+    """The queue's rows. Sorting by distance too helps, as a tile's farthest row sets its reach."""
     cdef Scratch* scratch = state.scratches + worker.slot
     cdef const int32_t* queue = sort_queue(state, scratch, n, by_distance)
     cdef Tile* tile = &scratch.tile

@@ -182,7 +182,9 @@ cdef inline void pack_floats(
         store(panel + coding.n_columns * PANEL + v * LANES, vsqrt(even[v] + odd[v]))
 
 
-cdef inline void round_to_shorts(const Coding* coding, const real* panel, real* words) noexcept nogil:
+cdef inline void round_to_shorts(
+    const Coding* coding, const real* panel, real* words
+) noexcept nogil:
     cdef Py_ssize_t n_words = words_in(coding, SHORTS), i
     cdef real* facts = words + n_words * PANEL
     cdef vec shift = whole_number_shift(), length, gain, step, square, word

@@ -5,11 +5,11 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from clusterx._kernels.means.boxes cimport build_boxes, suits_boxes
-from clusterx._kernels.means.breathing cimport breathe, deepest_breath, knob
 from clusterx._kernels.means.hartigan cimport open_hartigan
 from clusterx._kernels.means.keeping cimport keep_rows
 from clusterx._kernels.means.lloyd cimport count_empty, descend, is_running, start_over
 from clusterx._kernels.means.measure cimport measure
+from clusterx._kernels.means.refining cimport refine
 from clusterx._kernels.means.screen cimport Screen, open_screen
 from clusterx._kernels.means.seeding cimport seed
 from clusterx._kernels.means.state cimport (
@@ -19,7 +19,7 @@ from clusterx._kernels.means.state cimport (
 from clusterx._kernels.runtime cimport (
     Arena, Team, Worker, allocate, allocate_zeros, release, run_tasks, should_stop,
 )
-from clusterx._kernels.stream cimport next_bits, open_stream
+from clusterx._kernels.stream cimport open_stream
 
 
 cdef enum:
@@ -50,26 +50,12 @@ cdef inline void prepare_rows(Problem* problem, Team* team, Arena* arena) noexce
     """Make the copies of the rows that the fit will read often enough to pay for."""
     cdef Screen* screen = &problem.screen
     cdef bint scores_all_rows = problem.start == PLUS_PLUS or problem.refines
-    if problem.max_iter > 2 and suits_boxes(&screen.rows, problem.k) and knob("BOX", 1):
+    if problem.max_iter > 2 and suits_boxes(&screen.rows, problem.k):
         build_boxes(&problem.boxes, screen, team, arena)
     elif problem.max_iter > 2:
         scores_all_rows |= screen.coding.n_codes == 1
     if problem.max_iter > 2 or scores_all_rows:
         keep_rows(screen, scores_all_rows, team, arena)
-
-
-cdef inline void optimise(State* state) noexcept nogil:
-    cdef const Problem* problem = state.problem
-    cdef bint refines = problem.refines and problem.k > 1 and problem.max_iter > 0
-    cdef double loose = max(problem.tol, knob("LOOSE", 1e-4))
-    # Single rows shift the optimum only in small clusters.
-    cdef bint has_small_clusters = state.rows.n < knob("SMALL", 64) * problem.k
-    if refines and state.capacity > problem.k:
-        state.jitter = next_bits(&state.stream)
-        descend(state, loose, has_small_clusters)
-        if is_running(state):
-            breathe(state, loose, has_small_clusters)
-    descend(state, problem.tol, refines)
 
 
 cdef inline double coarse(double inertia) noexcept nogil:
@@ -90,7 +76,7 @@ cdef inline void open_runner(Runner* runner, const Problem* problem) noexcept no
     cdef Py_ssize_t k = problem.k, n = problem.screen.rows.n
     runner.is_open = True
     open_state(
-        state, problem, &runner.team, k + (deepest_breath(k, n) if problem.refines else 0),
+        state, problem, &runner.team, min(2 * k, n) if problem.refines else k,
         runner.best.labels if problem.n_starts == 1 else NULL,
     )
     if problem.refines:
@@ -114,7 +100,10 @@ cdef inline void run_start(Runner* runner, const Problem* problem, Py_ssize_t st
     state.stream = open_stream(problem.seed, start)
     if seed(state, start == 0):
         start_over(state)
-        optimise(state)
+        if problem.refines:
+            refine(state)
+        else:
+            descend(state, problem.tol, False)
     if state.status == TOO_FEW_ROWS:
         best.n_distinct = problem.k - count_empty(state)
     if is_running(state) and is_better(measure(state), start, best):
@@ -167,6 +156,7 @@ cdef inline Status fit_kmeans(
     cdef Runner* runners = <Runner*>allocate_zeros(&arena, n_runners, sizeof(Runner))
     cdef Starts starts = Starts(problem, runners)
     cdef Status status = NO_MEMORY
+    problem.refines &= problem.k > 1 and problem.max_iter > 0
     open_screen(screen, problem.k, &arena)
     problem.boxes.order = NULL
     if may_copy_rows and not arena.failed:
@@ -183,7 +173,9 @@ cdef inline Status fit_kmeans(
                 if runners.status != DONE or should_stop(team):
                     break
                 run_start(runners, problem, start)
-        status = STOPPED if team.signals.stopped else merge_runners(problem, runners, n_runners, fit)
+        status = STOPPED
+        if not team.signals.stopped:
+            status = merge_runners(problem, runners, n_runners, fit)
         for slot in range(n_runners):
             release(&runners[slot].state.arena)
     release(&arena)

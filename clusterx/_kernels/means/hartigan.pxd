@@ -1,9 +1,11 @@
 # Hartigan's single-row moves, which go on where Lloyd's algorithm stops.
 #
-# Moving a row of weight w from cluster a to b pays if  d_b^2 m_b / (m_b + w) < d_a^2 m_a / (m_a - w)
-# for the masses m. So it needs  d_b < d_a x push[a] x pull[b],  and only rows with a small lead
-# are looked at. A search proposes moves, in parallel; they are then checked again and made one
-# at a time, in row order.
+# Moving a row of weight w from cluster a to b pays if, for distances d and masses m,
+#
+#     d_b^2 m_b / (m_b + w) < d_a^2 m_a / (m_a - w).
+#
+# So it needs d_b < d_a x push[a] x pull[b], and only rows with a small lead are looked at. A search
+# proposes moves, in parallel; they are then checked again and made one at a time, in row order.
 
 from libc.math cimport INFINITY, NAN, sqrt
 from libc.stdint cimport int32_t, uint64_t
@@ -24,7 +26,7 @@ from clusterx._kernels.vector cimport (
 
 
 cdef inline void open_hartigan(State* state) noexcept nogil:
-    cdef Py_ssize_t k = state.capacity, padded = state.rows.padded, j
+    cdef Py_ssize_t k = state.problem.k, padded = state.rows.padded, j
     cdef double* values = <double*>allocate(&state.arena, k * padded, sizeof(double))
     state.trial_centers = <Center*>allocate(&state.arena, k, sizeof(Center))
     state.trial_masses = <double*>allocate(&state.arena, k, sizeof(double))

@@ -33,7 +33,9 @@ cdef inline void keep_task(void* context, Py_ssize_t task, Worker* worker) noexc
         first += PANEL
 
 
-cdef inline void keep_rows(Screen* screen, bint uses_floats, Team* team, Arena* arena) noexcept nogil:
+cdef inline void keep_rows(
+    Screen* screen, bint uses_floats, Team* team, Arena* arena
+) noexcept nogil:
     """Integers take at most three quarters of the rows' size."""
     cdef Py_ssize_t n = screen.rows.n
     cdef Py_ssize_t n_floats = round_up(n, PANEL) * coded_width(&screen.coding, FLOATS)

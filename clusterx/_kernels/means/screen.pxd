@@ -184,6 +184,7 @@ cdef inline void pack_tile(Tile* tile, int code) noexcept nogil:
 cdef inline void use_code(Tile* tile, int code) noexcept nogil:
     cdef const Coding* coding = &tile.screen.coding
     cdef real u = unit_roundoff(), width = <real>coding.n_columns, fuzz = 0, blur = 3 * u, shift
+    cdef real underflow = 4e-30 if code == BYTES else 1e-36  # their squares hold the lengths' floor
     cdef vec length
     cdef int v
     pack_tile(tile, code)
@@ -196,14 +197,15 @@ cdef inline void use_code(Tile* tile, int code) noexcept nogil:
         fuzz, tile.slope = (6 * width + 128) * u, (4 * width + 96) * u
     for v in range(PANEL_VECS):
         length = load(tile.panel + (words_in(coding, code) + LENGTH) * PANEL + v * LANES)
-        store(tile.fuzz + v * LANES, fmadd(length * length, splat(fuzz), splat(1e-36)))
+        store(tile.fuzz + v * LANES, fmadd(length * length, splat(fuzz), splat(underflow)))
         store(tile.blur + v * LANES, length * splat(blur))
 
 
 cdef inline void open_ranks(Ranks* ranks) noexcept nogil:
     cdef int v
     for v in range(PANEL_VECS):
-        ranks.nearest[v], ranks.first[v], ranks.second[v] = splat(0), splat(INFINITY), splat(INFINITY)
+        ranks.nearest[v] = splat(0)
+        ranks.first[v] = ranks.second[v] = splat(INFINITY)
 
 
 cdef inline void rank(Ranks* ranks, int v, vec score, int32_t center) noexcept nogil:
@@ -232,7 +234,9 @@ cdef inline void rank_scores(Tile* tile) noexcept nogil:
     store_ranks(&ranks, tile)
 
 
-cdef inline vec to_score(Scorer* term, vec total, const real* row, const real* center) noexcept nogil:
+cdef inline vec to_score(
+    Scorer* term, vec total, const real* row, const real* center
+) noexcept nogil:
     """`row` and `center` point to their facts."""
     cdef vec product, residual
     if Scorer is SquaredGap:
@@ -338,7 +342,8 @@ cdef inline void score_sparse(Tile* tile, const Book* book) noexcept nogil:
     for group in range(ceil_div(book.n, LANES)):
         columns = book.words[FLOATS] + group * LANES * rows.width
         for lane in range(LANES):
-            center_squares[lane] = <real>book.centers[min(group * LANES + lane, book.n - 1)].square.high
+            square = book.centers[min(group * LANES + lane, book.n - 1)].square.high
+            center_squares[lane] = <real>square
         for v in range(PANEL_VECS):
             for lane in range(LANES):
                 row, product = lanes + v * LANES + lane, splat(0)

@@ -107,7 +107,9 @@ cdef inline Py_ssize_t draw_block(const Seeding* seeding, double* target) noexce
     return block
 
 
-cdef inline Py_ssize_t draw_row(const Seeding* seeding, Py_ssize_t block, double target) noexcept nogil:
+cdef inline Py_ssize_t draw_row(
+    const Seeding* seeding, Py_ssize_t block, double target
+) noexcept nogil:
     """If every row is on a centre already, any will do: repair then finds the rows too few."""
     cdef const Rows* rows = seeding.state.rows
     cdef Py_ssize_t index, chosen = block * BLOCK

@@ -180,12 +180,15 @@ cdef inline void plan_sizes(State* state) noexcept nogil:
     cdef Py_ssize_t n_values = n * rows.width if rows.offsets == NULL else rows.offsets[n]
     cdef Py_ssize_t n_blocks = ceil_div(n, max(16384, 256 * capacity))
     if n_threads > 1:
-        n_blocks = round_up(max(n_blocks, (4 if n > 512 * capacity * n_threads else 2) * n_threads), n_threads)
+        n_blocks = max(n_blocks, (4 if n > 512 * capacity * n_threads else 2) * n_threads)
+        n_blocks = round_up(n_blocks, n_threads)
     state.block_rows = round_up(ceil_div(n, n_blocks), 64)
     state.gap_stride = round_up(capacity, 64)
     state.n_stripes = min(n // 4096, n_values // (128 * capacity * rows.padded))
     state.n_stripes = min(max(state.n_stripes, 1), <Py_ssize_t>MAX_STRIPES)
-    state.n_shares = 1 if state.n_stripes >= 4 * n_threads or state.n_stripes % n_threads == 0 else n_threads
+    state.n_shares = n_threads
+    if state.n_stripes >= 4 * n_threads or state.n_stripes % n_threads == 0:
+        state.n_shares = 1
     state.n_parts = min(ceil_div(n, max(2048, 8 * capacity)), <Py_ssize_t>MAX_PARTS)
     state.part_rows = round_up(ceil_div(n, state.n_parts), PANEL)
     state.n_parts = ceil_div(n, state.part_rows)

@@ -153,7 +153,9 @@ cdef inline double set_center(State* state, Py_ssize_t j, double* values) noexce
     return square
 
 
-cdef inline void divide(double* high, const double* low, double weight, Py_ssize_t padded) noexcept nogil:
+cdef inline void divide(
+    double* high, const double* low, double weight, Py_ssize_t padded
+) noexcept nogil:
     """With one correction, so that the mean of equal rows is that row."""
     cdef wide divisor = wide_splat(weight), inverse = wide_splat(1 / weight), total, mean, upper
     cdef Py_ssize_t i
@@ -164,7 +166,8 @@ cdef inline void divide(double* high, const double* low, double weight, Py_ssize
         upper = mean * wide_splat(134217729)
         upper = upper - (upper - mean)
         total = total - upper * divisor - (mean - upper) * divisor
-        wide_store(high + i * WIDE_LANES, mean + (total + wide_load(low + i * WIDE_LANES)) * inverse)
+        mean = mean + (total + wide_load(low + i * WIDE_LANES)) * inverse
+        wide_store(high + i * WIDE_LANES, mean)
 
 
 cdef inline void move_center(State* state, Py_ssize_t j, double* high) noexcept nogil:

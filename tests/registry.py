@@ -1,0 +1,134 @@
+"""Every public function that takes a table. A line here puts it under all the promises' tests."""
+
+import dataclasses
+from collections.abc import Callable
+
+import numpy as np
+import pytest
+
+import clusterx as cx
+
+
+@dataclasses.dataclass(frozen=True)
+class Entry:
+    name: str  # the public name, then any variant
+    call: Callable  # of a table and the shared keywords; returns an array or a clustering
+    degree: int = 1  # an array result scales with this power of the units
+    ignores_origin: bool = True
+    takes_sparse: bool = False
+    takes_missing: bool = False
+    takes_text: bool = False
+    has_progress: bool = True
+    is_quadratic: bool = False
+    slow: Callable | None = None  # a call that runs for seconds
+
+    def rows(self, n_linear, n_quadratic):
+        return n_quadratic if self.is_quadratic else n_linear
+
+
+def noise(n, d):
+    return np.random.default_rng(0).random((n, d), np.float32)
+
+
+def pairwise(metric, degree, **traits):
+    return Entry(
+        f"pdist {metric}",
+        lambda X, **shared: cx.pdist(X, metric, **shared),
+        degree,
+        is_quadratic=True,
+        **traits,
+    )
+
+
+def kmeans(variant, k=3, traits=None, **options):
+    return Entry(
+        f"kmeans {variant}",
+        lambda X, **shared: cx.kmeans(X, k, rng=1, **options, **shared),
+        **{"takes_sparse": True, **(traits or {})},
+    )
+
+
+def slow_kmeans(n, d, k, **options):
+    return {"slow": lambda: cx.kmeans(noise(n, d), k, rng=0, tol=0, **options)}
+
+
+def fitted(X, n_threads=None):
+    """Centres that follow the table, and so its units, without being fitted by this call."""
+    return cx.kmeans(X, 3, init="maxmin", refine=False, max_iter=0, n_threads=n_threads)
+
+
+ENTRIES = [
+    pairwise("euclidean", 1, takes_sparse=True),
+    pairwise("sqeuclidean", 2, takes_sparse=True),
+    pairwise("manhattan", 1),
+    pairwise("chebyshev", 1),
+    pairwise("canberra", 0, ignores_origin=False),
+    pairwise("cosine", 0, ignores_origin=False, takes_sparse=True),
+    pairwise("abs_cosine", 0, ignores_origin=False),
+    pairwise("correlation", 0),
+    pairwise("abs_correlation", 0),
+    pairwise("sqrt_correlation", 0),
+    pairwise("jaccard", 0, ignores_origin=False),
+    pairwise("hamming", 0),
+    pairwise("mahalanobis", 0),
+    pairwise("gower", 0, takes_missing=True, takes_text=True),
+    pairwise(cx.Minkowski(2.5), 1, slow=lambda: cx.pdist(noise(3000, 2000), cx.Minkowski(2.5))),
+    pairwise(cx.SkipMissing(), 1, takes_missing=True),
+    Entry(
+        "cdist",
+        lambda X, **shared: cx.cdist(X, X, **shared),
+        takes_sparse=True,
+        is_quadratic=True,
+        slow=lambda: cx.cdist(noise(4000, 10_000), noise(4000, 10_000), "canberra"),
+    ),
+    Entry("similarity", cx.similarity, 0, is_quadratic=True),
+    Entry("standardize sd", cx.standardize, 0, has_progress=False),
+    Entry(
+        "standardize range", lambda X, **s: cx.standardize(X, "range", **s), 0, has_progress=False
+    ),
+    Entry("standardize rank", lambda X, **s: cx.standardize(X, "rank", **s), 0, has_progress=False),
+    kmeans("default", traits=slow_kmeans(200_000, 30, 500)),
+    kmeans("many clusters", k=14, traits=slow_kmeans(100_000, 200, 3000, init="first")),
+    kmeans("restarts", init="random", n_init=5, traits=slow_kmeans(30_000, 10, 300, n_init=99)),
+    kmeans("maxmin", init="maxmin", traits=slow_kmeans(200_000, 50, 2000, init="maxmin")),
+    kmeans("lloyd", refine=False, traits=slow_kmeans(2_000_000, 3, 2000, init="first")),
+    kmeans("cosine", metric="cosine", traits={"ignores_origin": False}),
+    Entry(
+        "KMeansResult.predict",
+        lambda X, **shared: fitted(X, **shared).predict(X, **shared),
+        0,
+        takes_sparse=True,
+        has_progress=False,
+    ),
+    Entry(
+        "KMeansResult.transform",
+        lambda X, **shared: fitted(X, **shared).transform(X, **shared),
+        takes_sparse=True,
+        has_progress=False,
+    ),
+]
+
+# Public functions that take no table of rows, and are tested on their own.
+WITHOUT_ROWS = {"show_config", "squareform"}
+
+
+def each_entry(keep=lambda entry: True):
+    chosen = [entry for entry in ENTRIES if keep(entry)]
+    return pytest.mark.parametrize("entry", chosen, ids=[entry.name for entry in chosen])
+
+
+def arrays_of(result):
+    """All the numbers of a result, by name."""
+    if isinstance(result, np.ndarray):
+        return {"result": result}
+    values = {field.name: getattr(result, field.name) for field in dataclasses.fields(result)}
+    return {
+        name: np.asarray(value)
+        for name, value in values.items()
+        if isinstance(value, np.ndarray | int | float)
+    }
+
+
+def assert_same_bits(result, other):
+    for name, values in arrays_of(result).items():
+        np.testing.assert_array_equal(values, arrays_of(other)[name], name, strict=True)

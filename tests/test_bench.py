@@ -1,0 +1,80 @@
+import gzip
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import clusterx as cx
+
+ROOT = Path(__file__).parents[1]
+
+
+def bench(*arguments):
+    command = [sys.executable, "-m", "bench", "--rounds=1", *map(str, arguments)]
+    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=300)
+
+
+def test_a_race_of_each_kind(tmp_path):
+    done = bench(
+        *["lloyd-few", "kmeans-tiny", "cdist-narrow", "pdist-jaccard", "--scale=0.02"],
+        *["--peer=scikit-learn", "--peer=SciPy"],
+        *["--json", tmp_path / "races.json", "--chart", tmp_path / "races.svg"],
+    )
+    assert done.returncode == 0, done.stderr
+    races = json.loads((tmp_path / "races.json").read_text())["races"]
+    assert len(races) == 4
+    for race in races:
+        assert all(entry["counts"] for entry in race["entries"].values())
+        assert race["ratio"] > 0
+        assert race["name"] in (tmp_path / "races.svg").read_text()
+
+
+def test_a_wrong_answer_does_not_count():
+    script = """if True:
+        import numpy as np
+        from bench.checks import CHECKS
+        from bench.contenders import CONTENDERS, OURS
+        X = np.array([[0.0], [1], [10], [11]])
+        good, bad = np.array([[0.5], [10.5]]), np.array([[0.0], [7]])
+        for task, check in CHECKS.items():
+            peer = CONTENDERS[task][OURS]
+            print(*(check({"X": X}, [ours], [good], peer).counts for ours in (good, bad)))
+    """
+    output = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True)
+    assert set(output.splitlines()) == {"True False"}
+
+
+def test_the_users_own_tables(tmp_path):
+    X = cx.datasets.iris().X
+    np.savetxt(tmp_path / "a.data.gz", X)
+    (tmp_path / "a.labels0.gz").write_bytes(gzip.compress(b"1\n2\n3\n"))
+    rows = "\r\n".join(" ; ".join(map(str, row)) for row in X)
+    (tmp_path / "b.csv").write_text(f"w;x;y;z\r\n\r\n{rows}\r\n;;;\r\n", "utf-8-sig", newline="")
+    (tmp_path / "b.labels").write_text("1\n2\n3\n")
+    done = bench("--data", tmp_path, "--peer=none")
+    assert done.stdout.count("inertia 78.8514 to 78.8514") == 4, done.stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (
+            b"a;b\n1,5;2,5\n",
+            "line 2, column 1 is '1,5', not a number. Write numbers with a decimal point",
+        ),
+        (b"Title\na,b\n1,2\n", "line 2 has 2 cells, but line 1 has 1"),
+        (b"1,2\n3,\n", "line 2, column 2 is ''"),
+        (b"1,2\n3,nan\n", "data row 2 is not finite"),
+        ("a,b\n1,2\n".encode("utf-16"), "not UTF-8"),
+        (b"", "it is empty"),
+    ],
+)
+def test_an_unreadable_table_is_explained(text, message, tmp_path):
+    (tmp_path / "table.csv").write_bytes(text)
+    done = bench("--data", tmp_path, "-k2")
+    assert done.returncode == 1
+    assert done.stderr.startswith("error: table.csv")
+    assert message in done.stderr
