@@ -74,9 +74,19 @@ def as_table(
         least, largest, has_nan = zip(*parts, strict=True)
         extent = min(least), max(largest), any(has_nan)
     else:
-        cells = converted(cells, dtype)
+        cells = cells if cell_arrays.is_ready(cells, dtype) else _copied(cells, dtype, job)
         extent = magnitudes(cells, job)
     return _checked(Table(cells, name, columns, dtype, *extent), takes_missing)
+
+
+def _copied(cells: Array, dtype: np.dtype[Any], job: Job) -> Array:
+    """Data frames hold their cells by column, which NumPy is slow to turn into rows."""
+    if not cell_arrays.is_ready(cells.T, dtype):
+        return converted(cells, dtype)
+    rows = np.empty(cells.shape, dtype)
+    job.sized(_SCAN_COST * cells.size)
+    _kernels.load("rows", dtype.itemsize).rows_from_columns(cells.T, rows, job)
+    return rows
 
 
 def magnitudes(values: Array, job: Job) -> tuple[float, float, bool]:

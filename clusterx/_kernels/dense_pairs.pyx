@@ -8,7 +8,7 @@ from clusterx._kernels.tile cimport (
     PANEL, PANEL_VECS, TILE_ROWS, FullStrip, Strip, TwoRows, pack_panel,
 )
 from clusterx._kernels.vector cimport (
-    LANES, ceil_div, less_mask, lowest_bit, real, round_up, splat, store, store_some, vec,
+    LANES, ceil_div, less_mask, lowest_bit, prefetch, real, round_up, splat, store, store_some, vec,
 )
 
 
@@ -32,6 +32,7 @@ cdef dict SUMS = {
 cdef dict FINISHES = {
     "plain": metrics.PLAIN,
     "root": metrics.ROOT,
+    "half": metrics.HALF,
     "cosine": metrics.COSINE,
     "abs_cosine": metrics.ABS_COSINE,
     "arc": metrics.ARC,
@@ -55,11 +56,14 @@ ctypedef struct Source:
 cdef void pack_panels(const Source* source, Span columns, real* panels) noexcept nogil:
     """Lanes past the end repeat the last row."""
     cdef Py_ssize_t width = source.metric.width, panel, lane, row
+    cdef size_t line
     cdef const real* rows[PANEL]
     for panel in range(ceil_div(columns.end - columns.start, PANEL)):
         for lane in range(PANEL):
             row = min(columns.start + panel * PANEL + lane, columns.end - 1)
             rows[lane] = source.y + row * width
+        for line in range(min(PANEL * width * sizeof(real), <size_t>8192) // 64):
+            prefetch(<const char*>(rows[0] + PANEL * width) + 64 * line)
         pack_panel(rows, width, panels + panel * PANEL * width)
 
 

@@ -32,7 +32,8 @@ cdef enum Sum:
 cdef enum Finish:
     PLAIN
     ROOT  # the `exponent`-th
-    COSINE
+    HALF  # 1 - cosine, from the squared gap of unit rows
+    COSINE  # the same from their product
     ABS_COSINE
     ARC  # from a squared chord of the unit sphere
 
@@ -128,6 +129,9 @@ cdef inline void finish_sums(const Metric* metric, vec* sums, int n_sums) noexce
     elif metric.finish == ROOT:
         for i in range(n_sums):
             sums[i] = power_of(sums[i], 1 / metric.exponent)
+    elif metric.finish == HALF:
+        for i in range(n_sums):
+            sums[i] = vmin(sums[i] * splat(0.5), splat(2))
     elif metric.finish == COSINE:
         for i in range(n_sums):
             sums[i] = vmin(splat(1) - sums[i], splat(2))

@@ -1,8 +1,9 @@
-"""Passes over a table's rows: the range of its values, and rows scaled to length 1."""
+"""Passes over a table's rows: the range of its values, rows of length 1, and rows from columns."""
 
 from libc.math cimport INFINITY, frexp, ldexp, sqrt
 
 from clusterx._kernels.runtime cimport Arena, Monitor, Worker, allocate, release, run_tasks
+from clusterx._kernels.tile cimport PANEL, unpack_panel
 from clusterx._kernels.vector cimport (
     LANES, WIDE_LANES, ceil_div, if_less, largest_lane, less_mask, load_some, real, splat, vabs,
     vec, vmax, vmin, wide, wide_fmadd, wide_load, wide_splat, wide_sum, widen_load,
@@ -85,48 +86,61 @@ ctypedef struct Scaling:
     double* lengths
 
 
+ctypedef struct Frame:  # a value becomes value x unit - origin - mean
+    double unit
+    double origin
+    double mean
+
+
 cdef inline double sum_of_powers(
-    const real* row, Py_ssize_t n, double unit, double origin, double mean, bint squares
+    const real* row, Py_ssize_t n, Frame frame, bint squares
 ) noexcept nogil:
     cdef wide totals = wide_splat(0), shifted
     cdef Py_ssize_t column = 0
-    cdef double total, value
-    while column + WIDE_LANES <= n:
-        shifted = (
-            widen_load(<float*>row + column) if sizeof(real) == 4
-            else wide_load(<double*>row + column)
-        ) * wide_splat(unit) - wide_splat(origin) - wide_splat(mean)
-        totals = wide_fmadd(shifted, shifted, totals) if squares else totals + shifted
-        column += WIDE_LANES
-    total = wide_sum(totals)
+    cdef double total = 0, value
+    if n >= 2 * WIDE_LANES:
+        while column + WIDE_LANES <= n:
+            shifted = (
+                widen_load(<float*>row + column) if sizeof(real) == 4
+                else wide_load(<double*>row + column)
+            ) * wide_splat(frame.unit) - wide_splat(frame.origin) - wide_splat(frame.mean)
+            totals = wide_fmadd(shifted, shifted, totals) if squares else totals + shifted
+            column += WIDE_LANES
+        total = wide_sum(totals)
     while column < n:
-        value = row[column] * unit - origin - mean
+        value = row[column] * frame.unit - frame.origin - frame.mean
         total += value * value if squares else value
         column += 1
     return total
 
 
-cdef double scale_row(const real* row, Py_ssize_t n, bint centers, real* out) noexcept nogil:
-    """Return the row's length, after centring if asked, and write the row over its length."""
-    cdef Extent extent = Extent(INFINITY, 0, False)
-    cdef double unit = 1, origin = 0, mean = 0, length, inverse
-    cdef Py_ssize_t column
-    cdef int exponent
-    if sizeof(real) == 8:  # squares of float32 values always fit in float64
-        widen_extent(&extent, row, n)
-        if not 1e-100 < extent.largest < 1e100:
-            frexp(extent.largest, &exponent)
-            unit = ldexp(1, min(-exponent, 1000))
+cdef inline double squared_length(
+    const real* row, Py_ssize_t n, bint centers, Frame* frame
+) noexcept nogil:
     if centers:
         # Starting from the first value makes a constant row exactly 0, wherever it lies.
-        origin = row[0] * unit
-        mean = sum_of_powers(row, n, unit, origin, 0, False) / n
-    length = sqrt(sum_of_powers(row, n, unit, origin, mean, True))
+        frame.origin, frame.mean = row[0] * frame.unit, 0
+        frame.mean = sum_of_powers(row, n, frame[0], False) / n
+    return sum_of_powers(row, n, frame[0], True)
+
+
+cdef inline double scale_row(const real* row, Py_ssize_t n, bint centers, real* out) noexcept nogil:
+    """Return the row's length, after centring if asked, and write the row over its length."""
+    cdef Extent extent = Extent(INFINITY, 0, False)
+    cdef Frame frame = Frame(1, 0, 0)
+    cdef double length = sqrt(squared_length(row, n, centers, &frame)), inverse
+    cdef Py_ssize_t column
+    cdef int exponent
+    if not 1e-130 < length < 1e150:  # the squares may have left the range
+        widen_extent(&extent, row, n)
+        frexp(extent.largest, &exponent)
+        frame.unit = ldexp(1, min(-exponent, 1000))
+        length = sqrt(squared_length(row, n, centers, &frame))
     if out != NULL and length > 0:
         inverse = 1 / length
         for column in range(n):
-            out[column] = <real>((row[column] * unit - origin - mean) * inverse)
-    return length / unit
+            out[column] = <real>((row[column] * frame.unit - frame.origin - frame.mean) * inverse)
+    return length if frame.unit == 1 else length / frame.unit
 
 
 cdef void scale_task(void* context, Py_ssize_t block, Worker* worker) noexcept nogil:
@@ -163,4 +177,36 @@ def scale_rows(
         job.unit_rows = &unit_rows[0]
     with nogil:
         run_tasks(&monitor.team, scale_task, &job, ceil_div(n_rows, job.block_rows))
+    monitor.raise_if_stopped()
+
+
+ctypedef struct Turning:
+    const real* columns
+    real* rows
+    Py_ssize_t n_rows
+    Py_ssize_t width
+    Py_ssize_t block_rows
+
+
+cdef void turn_task(void* context, Py_ssize_t block, Worker* worker) noexcept nogil:
+    cdef Turning* job = <Turning*>context
+    cdef Py_ssize_t first = block * job.block_rows, end = min(first + job.block_rows, job.n_rows)
+    cdef Py_ssize_t row, column
+    while first + PANEL <= end:
+        unpack_panel(
+            job.columns + first, job.n_rows, job.width, PANEL, job.rows + first * job.width
+        )
+        first += PANEL
+    for row in range(first, end):
+        for column in range(job.width):
+            job.rows[row * job.width + column] = job.columns[column * job.n_rows + row]
+
+
+def rows_from_columns(const real[:, ::1] columns, real[:, ::1] rows, Monitor monitor):
+    cdef Turning job = Turning(
+        &columns[0, 0], &rows[0, 0], rows.shape[0], rows.shape[1],
+        (4 * BLOCK_VALUES // (rows.shape[1] * PANEL) + 1) * PANEL,
+    )
+    with nogil:
+        run_tasks(&monitor.team, turn_task, &job, ceil_div(job.n_rows, job.block_rows))
     monitor.raise_if_stopped()

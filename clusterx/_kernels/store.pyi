@@ -1,4 +1,6 @@
 from clusterx._base.types import Array
 from clusterx._kernels.runtime import Monitor
 
-def store_pairs(source: object, values: Array, is_condensed: bool, monitor: Monitor) -> None: ...
+def store_pairs(
+    source: object, values: Array, is_condensed: bool, is_upper: bool, monitor: Monitor
+) -> None: ...

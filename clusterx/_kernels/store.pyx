@@ -22,6 +22,7 @@ ctypedef struct Output:
     char* values
     Py_ssize_t itemsize
     bint is_condensed
+    bint is_upper  # only what lies above the diagonal is computed
     Py_ssize_t band_rows
     Py_ssize_t n_parts  # a band is cut into this many tasks by column
     Py_ssize_t part_columns
@@ -69,8 +70,8 @@ cdef void store_task(void* context, Py_ssize_t index, Worker* worker) noexcept n
     cdef Py_ssize_t end = min(start + out.part_columns, pairs.n_columns)
     cdef Span columns
     cdef void* lines[BAND_ROWS]
-    if out.is_condensed:
-        start = max(start, (rows.start + 1) // pairs.column_step * pairs.column_step)
+    if out.is_upper:
+        start = max(start, rows.start // pairs.column_step * pairs.column_step)
     while start < end:
         columns = Span(start, min(start + pairs.tile_columns, end))
         if out.itemsize != pairs.itemsize or (out.is_condensed and start < rows.end):
@@ -87,8 +88,8 @@ cdef void store_task(void* context, Py_ssize_t index, Worker* worker) noexcept n
         count_steps(&worker.alone, rows.end - rows.start)
 
 
-def store_pairs(source, floating[::1] values, bint is_condensed, Monitor monitor):
-    """Write all of a source's distances, or for `is_condensed` those above the diagonal."""
+def store_pairs(source, floating[::1] values, bint is_condensed, bint is_upper, Monitor monitor):
+    """Write all of a source's distances, or for `is_upper` at least those from the diagonal up."""
     cdef const Pairs* pairs = pairs_of(source)
     cdef Py_ssize_t n_threads = monitor.team.n_threads, n_bands, n_staged
     cdef Py_ssize_t wanted_tasks = 1 if n_threads == 1 else TASKS_PER_THREAD * n_threads
@@ -99,7 +100,7 @@ def store_pairs(source, floating[::1] values, bint is_condensed, Monitor monitor
     out.pairs = pairs
     out.values = <char*>&values[0]
     out.itemsize = sizeof(floating)
-    out.is_condensed = is_condensed
+    out.is_condensed, out.is_upper = is_condensed, is_upper
     out.band_rows = min(
         round_up(<Py_ssize_t>(TILE_COST / (pairs.pair_cost * pairs.tile_columns)) + 1, 6),
         <Py_ssize_t>BAND_ROWS, pairs.n_rows,

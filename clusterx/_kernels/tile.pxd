@@ -9,7 +9,7 @@ from libc.math cimport INFINITY
 from clusterx._kernels.elementary cimport count_bits, power_of
 from clusterx._kernels.vector cimport (
     LANES, add_byte_products, add_fused_short_products, add_short_products, as_bits, fmadd, if_less,
-    load, load_some, real, splat, store_some, store_transposed, vabs, vec, vmax, vmin,
+    load, load_some, prefetch, real, splat, store_some, store_transposed, vabs, vec, vmax, vmin,
 )
 
 
@@ -17,6 +17,7 @@ cdef enum:
     PANEL_VECS = 2
     PANEL = PANEL_VECS * LANES
     TILE_ROWS = 6
+    FETCH_AHEAD = 64  # cells; packing reads more rows at once than the processor follows
 
 # Terms. A struct's type is a compile-time switch; NaN is a missing cell where one is allowed.
 ctypedef struct SquaredGap:
@@ -85,6 +86,8 @@ cdef inline void pack_panel(const real** rows, Py_ssize_t width, real* panel) no
         column = 0
         while column < width:
             for lane in range(LANES):
+                if column + FETCH_AHEAD < width:
+                    prefetch(rows[v * LANES + lane] + column + FETCH_AHEAD)
                 block[lane] = load_some(rows[v * LANES + lane] + column, width - column)
             store_transposed(
                 block, <int>min(width - column, <int>LANES), panel + column * PANEL + v * LANES,
@@ -94,9 +97,9 @@ cdef inline void pack_panel(const real** rows, Py_ssize_t width, real* panel) no
 
 
 cdef inline void unpack_panel(
-    const real* panel, Py_ssize_t width, Py_ssize_t n_rows, real* rows
+    const real* panel, Py_ssize_t stride, Py_ssize_t width, Py_ssize_t n_rows, real* rows
 ) noexcept nogil:
-    """To consecutive rows."""
+    """To consecutive rows. The panel's columns are `stride` apart."""
     cdef vec[LANES] block, by_row
     cdef Py_ssize_t column
     cdef int v, lane
@@ -104,7 +107,7 @@ cdef inline void unpack_panel(
         column = 0
         while column < width:
             for lane in range(LANES):
-                block[lane] = load(panel + min(column + lane, width - 1) * PANEL + v * LANES)
+                block[lane] = load(panel + min(column + lane, width - 1) * stride + v * LANES)
             store_transposed(block, LANES, <real*>by_row, LANES)
             for lane in range(min(n_rows - v * LANES, <int>LANES)):
                 store_some(rows + (v * LANES + lane) * width + column, by_row[lane], width - column)

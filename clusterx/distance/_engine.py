@@ -8,9 +8,10 @@ import numpy as np
 from clusterx import _kernels
 from clusterx._base.job import Job
 from clusterx._base.types import Array
-from clusterx._kernels import store
+from clusterx._kernels import condensed, store
 
 _STORE_COST = 12  # per distance, in multiply-adds
+_COST_TO_MIRROR = 100  # a cheaper distance is computed faster than it is copied across
 
 
 class Recipe(NamedTuple):
@@ -47,6 +48,7 @@ class Pairs(NamedTuple):
     n_columns: int
     dtype: np.dtype[Any]  # of results; the source may compute in more precision
     pair_cost: float
+    is_symmetric: bool
 
 
 def dense_pairs(prepared: Prepared, dtype: np.dtype[Any], job: Job) -> Pairs:
@@ -54,7 +56,7 @@ def dense_pairs(prepared: Prepared, dtype: np.dtype[Any], job: Job) -> Pairs:
     kernel = _kernels.load("dense_pairs", x.itemsize)
     source = kernel.DensePairs(x, y, recipe, job.sized(_STORE_COST * y.size))
     cost = x.shape[1] * (20 if recipe.sum == "powers" else 1)
-    return Pairs(source, len(x), len(y), dtype, cost)
+    return Pairs(source, len(x), len(y), dtype, cost, x is y)
 
 
 def store_pairs(pairs: Pairs, out: Array, job: Job) -> None:
@@ -62,7 +64,11 @@ def store_pairs(pairs: Pairs, out: Array, job: Job) -> None:
     # A lone row still pays for packing the other side.
     n_pairs = out.size + 8 * pairs.n_columns
     job.sized(n_pairs * (pairs.pair_cost + _STORE_COST))
-    store.store_pairs(pairs.source, out.view(np.ndarray).ravel(), out.ndim == 1, job)
+    mirrors = out.ndim == 2 and pairs.is_symmetric and pairs.pair_cost >= _COST_TO_MIRROR
+    is_condensed, values = out.ndim == 1, out.view(np.ndarray)
+    store.store_pairs(pairs.source, values.ravel(), is_condensed, is_condensed or mirrors, job)
+    if mirrors:
+        condensed.mirror(values, job)
 
 
 def row_products(x: Array, y: Array, job: Job) -> Array:

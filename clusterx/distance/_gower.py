@@ -43,7 +43,9 @@ def prepare(metric: Gower, x: MixedTable, y: MixedTable, job: Job) -> Prepared:
         recipe = Recipe("capped_gaps_over_use", width, parameters=parameters)
     else:
         recipe = Recipe("capped_gaps", width, divisor=sum(weights), parameters=parameters)
-    return Prepared(rows if x is y else rows[n_learned:], rows[:n_learned], recipe)
+    if x is y:
+        return Prepared(rows, rows, recipe)
+    return Prepared(rows[n_learned:], rows[:n_learned], recipe)
 
 
 def _default_type(column: Column) -> str:

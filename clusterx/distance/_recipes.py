@@ -19,6 +19,7 @@ _SAFE_TO_SQUARE = {FLOAT32: (1.5e-11, 1e14), FLOAT64: (1e-130, 1e140)}
 _LEAST_ACCURATE_SUM = {FLOAT32: 1e-28, FLOAT64: 1e-280}
 _LARGEST = {FLOAT32: 3.4e38, FLOAT64: 1.79e308}
 _COSINE_ERROR = {FLOAT32: 2e-5, FLOAT64: 1e-9}
+_NARROW = 16  # columns, up to which differences cost no more than products, and need no redoing
 _HAVERSINE_MARGIN = 1e-4  # from 0, within which a chord has lost too many digits
 _ANTIPODE_MARGIN = 1e-3
 
@@ -84,6 +85,8 @@ def minkowski(p: float, x: Table, y: Table) -> Prepared:
 def _angles(name: str, x: Table, y: Table, dtype: np.dtype[Any], job: Job) -> Prepared:
     if name == "sqrt_correlation":
         recipe = Recipe("squares", x.width, "root")
+    elif x.width <= _NARROW and not name.startswith("abs"):
+        recipe = Recipe("squares", x.width, "half")
     else:
         finish = "abs_cosine" if name.startswith("abs") else "cosine"
         recipe = Recipe(

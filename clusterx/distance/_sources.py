@@ -6,7 +6,7 @@ from clusterx._base.job import Job
 from clusterx._base.mixed import as_mixed_table
 from clusterx._base.types import TableLike
 from clusterx.distance import _gower, _mahalanobis, _recipes
-from clusterx.distance._engine import Pairs, dense_pairs
+from clusterx.distance._engine import Pairs, Prepared, dense_pairs
 from clusterx.distance._sparse import sparse_pairs
 from clusterx.distance.metrics import Gower, Mahalanobis, Metric, Minkowski, SkipMissing, resolve
 
@@ -45,6 +45,10 @@ def table_pairs(x: Table, y: Table, metric: Metric, job: Job, is_similarity: boo
         prepared = _mahalanobis.prepare(metric.covariance, x, y, job)
     else:
         prepared = _recipes.by_name(str(metric), x, y, dtype, job)
+    if y.n_rows == 1 < x.n_rows:
+        # A column of results is laid out as a row is, and this way round the vectors are full.
+        pairs = dense_pairs(Prepared(prepared.y, prepared.x, prepared.recipe), dtype, job)
+        return pairs._replace(n_rows=x.n_rows, n_columns=1)
     if is_similarity:
         prepared = prepared._replace(recipe=prepared.recipe._replace(is_similarity=True))
     return dense_pairs(prepared, dtype, job)

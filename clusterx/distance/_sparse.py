@@ -44,7 +44,7 @@ def sparse_pairs(
         factor=-factor if is_similarity else factor,
         offset=int(is_similarity),
     )
-    return Pairs(source, x.n_rows, y.n_rows, dtype, len(rows.values) / x.n_rows)
+    return Pairs(source, x.n_rows, y.n_rows, dtype, len(rows.values) / x.n_rows, x is y)
 
 
 def _prepare(table: Table, is_cosine: bool, job: Job) -> tuple[SparseRows, Array]:

@@ -64,8 +64,8 @@ def _power_of_two(largest: float, exponent: int) -> float:
     return math.ldexp(1, min(exponent - math.frexp(largest)[1], 1000))
 
 
-def open_source(table: Table, is_cosine: bool, centers: Array | None, job: Job) -> Source:
-    """The rows, to be compared with `centers` if there are any yet."""
+def open_source(table: Table, k: int, is_cosine: bool, centers: Array | None, job: Job) -> Source:
+    """The rows, to be compared with `k` centres: `centers`, if they are known yet."""
     n_rows, width = table.values.shape
     if n_rows > MAX_ROWS:
         raise ValueError(f"{table.name} has {n_rows:,} rows, and the limit is {MAX_ROWS:,}")
@@ -82,10 +82,13 @@ def open_source(table: Table, is_cosine: bool, centers: Array | None, job: Job) 
         converts = not is_ready(rows, table.dtype)
         is_map = converts or (rows.nbytes > _SMALL_MAP_BYTES and is_memory_map(rows))
         return Source(rows, n_rows, width, scale, factors, converts, is_map)
-    # Centres are dense, so columns that nothing uses would cost time and memory.
-    of_centers = [] if centers is None else [np.flatnonzero(centers.any(axis=0))]
-    columns = columns_in_use(width, rows.indices, *of_centers)
-    rows = rows.in_columns(columns)
+    columns = None
+    if width * k > len(rows.values):  # centres are dense, so unused columns would cost dearly
+        of_centers = [] if centers is None else [np.flatnonzero(centers.any(axis=0))]
+        columns = columns_in_use(width, rows.indices, *of_centers)
+        columns = columns if len(columns) < 0.8 * width else None
+    if columns is not None:
+        rows = rows.in_columns(columns)
     source = Source(rows.values, n_rows, rows.width, scale, factors)
     return source._replace(indices=rows.indices, offsets=rows.offsets, columns=columns)
 

@@ -65,7 +65,9 @@ class KMeansResult(Clustering):
         array([1, 0], dtype=int32)
         """
         job = Job(n_threads)
-        source = open_source(self._table(X, job), self.metric == "cosine", self.centers, job)
+        source = open_source(
+            self._table(X, job), self.k, self.metric == "cosine", self.centers, job
+        )
         return nearest_centers(source, source.scaled(self.centers), job)
 
     def transform(self, X: TableLike, *, n_threads: int | None = None) -> Floats:
@@ -189,7 +191,7 @@ def kmeans(
 
     table = as_table(X, "X", job, takes_sparse=True, keeps_maps=True)
     given = _given_centers(init, k, table, metric, job) if start == "given" else None
-    all_rows = source = open_source(table, metric == "cosine", given, job)
+    all_rows = source = open_source(table, k, metric == "cosine", given, job)
     if weights is not None:
         source = weighted(source, as_weights(weights, "weights", table.n_rows, "row", job))
     of_weight = "" if source.subset is None else " of positive weight"

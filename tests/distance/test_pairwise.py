@@ -55,6 +55,7 @@ def test_equals_naive(name, p, dtype, seed, n, m, d, has_ties):
 def test_a_pair_does_not_depend_on_its_tile(metric, dtype):
     X = cx.datasets.gaussian(1100, 150, dtype=dtype).X
     whole = cx.cdist(X.copy(), X, metric)
+    np.testing.assert_array_equal(cx.cdist(X, X, metric), whole)
     np.testing.assert_array_equal(cx.cdist(X[7:8], X, metric), whole[7:8])
     np.testing.assert_array_equal(cx.pdist(X, metric), whole[np.triu_indices(len(X), 1)])
 

@@ -9,7 +9,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
-from clusterx._kernels.means.book cimport code_centers
+from clusterx._kernels.means.book cimport code_centers, note_longest
 from clusterx._kernels.means.coding cimport SHORTS
 from clusterx._kernels.means.screen cimport Tile, at_least, at_most, gather, score
 from clusterx._kernels.means.state cimport State, run_over
@@ -92,6 +92,7 @@ cdef inline void follow_centers(State* state) noexcept nogil:
         state.moved_centers[j >> 6] |= <uint64_t>(drift > 0) << (j & 63)
         state.n_moved_centers += drift > 0
     run_over(state, code_task, n_panels, 4 * k * width)
+    note_longest(&state.book, &state.problem.screen.coding)
 
     state.uses_gaps = (
         state.gaps != NULL and state.has_labels and state.gap_pause == 0 and not state.uses_boxes

@@ -9,10 +9,10 @@ from libc.string cimport memcpy
 from clusterx._kernels.elementary cimport whole_number_shift
 from clusterx._kernels.means.points cimport Row, Rows, are_in_place, row_at, values_from, write_row
 from clusterx._kernels.runtime cimport Arena, allocate, allocate_zeros
-from clusterx._kernels.tile cimport PANEL, PANEL_VECS, unpack_panel
+from clusterx._kernels.tile cimport FETCH_AHEAD, PANEL, PANEL_VECS, unpack_panel
 from clusterx._kernels.vector cimport (
     HAS_VNNI, FAST_SHORTS, LANES, WIDE_LANES, add_short_products, as_bits, as_vec, bits, fmadd,
-    from_integers, load, load_some, narrow, real, round_up, splat, splat_bits, store,
+    from_integers, load, load_some, narrow, prefetch, real, round_up, splat, splat_bits, store,
     store_transposed, vabs, vec, vmax, vsqrt, wide, wide_load, wide_splat,
 )
 
@@ -79,10 +79,11 @@ cdef inline void plan_coding(
 ) noexcept nogil:
     cdef Py_ssize_t width = rows.width, padded = round_up(width, 16), column
     cdef bint takes_integers = rows.offsets == NULL and width <= MAX_INTEGER_WIDTH
+    cdef bint is_enough = width >= 8 and k >= 16 or width >= 64 and k >= 8  # to repay rounding
     cdef int n_levels = 1, n_samples = 3
     cdef double* levels
     coding.n_codes = 1
-    if takes_integers and FAST_SHORTS and width >= 8 and k >= 16 and rows.n >= 512:
+    if takes_integers and FAST_SHORTS and is_enough and rows.n >= 512:
         coding.n_codes = 3 if HAS_VNNI and width >= 96 and k >= 96 else 2
     coding.n_columns = width if coding.n_codes == 1 else round_up(width, 4)
     coding.scales_in_float32 = 1e-37 < rows.scale < 1e37
@@ -124,6 +125,8 @@ cdef inline void pack_in_place(
         if rows.is_float32:
             origin = load(coding.float_origin + column)
             for lane in range(LANES):
+                if column + FETCH_AHEAD < width:
+                    prefetch(<real*>(values + indices[lane] * stride) + column + FETCH_AHEAD)
                 block[lane] = fmadd(
                     load_some(<real*>(values + indices[lane] * stride) + column, width - column),
                     splat(<real>row.factor), -origin,
@@ -131,6 +134,9 @@ cdef inline void pack_in_place(
         else:
             for lane in range(LANES):
                 row.values = values + indices[lane] * stride
+                if column + FETCH_AHEAD // 2 < width:
+                    prefetch(<double*>row.values + column + FETCH_AHEAD // 2)
+                    prefetch(<double*>row.values + column + FETCH_AHEAD // 2 + 8)
                 block[lane] = floats_from(coding, &row, column)
         store_transposed(
             block, <int>min(coding.n_columns - column, <int>LANES), out + column * PANEL, PANEL
@@ -264,4 +270,4 @@ cdef inline void write_integers(
         else:
             round_to_bytes(coding, floats, is_signed, scratch)
         width = coded_width(coding, code)
-        unpack_panel(scratch, width, n_rows, coded_rows[code] + first * width)
+        unpack_panel(scratch, PANEL, width, n_rows, coded_rows[code] + first * width)

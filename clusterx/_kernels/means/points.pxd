@@ -51,6 +51,15 @@ cdef inline void add_to(Sum* total, double term) noexcept nogil:
     total.high = high
 
 
+cdef inline void add_wide(double* high, double* low, wide term) noexcept nogil:
+    """The same across lanes."""
+    cdef wide before = wide_load(high)
+    cdef wide after = before + term
+    cdef wide added = after - before
+    wide_store(high, after)
+    wide_store(low, wide_load(low) + ((before - (after - added)) + (term - added)))
+
+
 cdef inline double weight_of(const Rows* rows, Py_ssize_t index) noexcept nogil:
     return 1 if rows.weights == NULL else rows.weights[index]
 
@@ -134,13 +143,21 @@ cdef inline Row as_row(const Center* center, Py_ssize_t width) noexcept nogil:
 
 cdef inline void note_length(Center* center, const Rows* rows) noexcept nogil:
     """Call this after changing a centre's values."""
-    cdef Sum square = Sum(0, 0)
-    cdef Py_ssize_t column, n_nonzero = 0
-    if rows.offsets != NULL:
-        for column in range(rows.width):
-            add_to(&square, center.values[column] * center.values[column])
-            n_nonzero += center.values[column] != 0
-    center.square, center.n_nonzero = square, n_nonzero
+    cdef double[WIDE_LANES] high, low
+    cdef Py_ssize_t i, n_nonzero = 0
+    cdef wide values
+    if rows.offsets == NULL:
+        return
+    wide_store(high, wide_splat(0))
+    wide_store(low, wide_splat(0))
+    for i in range(rows.padded // WIDE_LANES):
+        values = wide_load(center.values + i * WIDE_LANES)
+        add_wide(high, low, values * values)
+    for i in range(rows.width):
+        n_nonzero += center.values[i] != 0
+    center.square, center.n_nonzero = Sum(0, wide_sum(wide_load(low))), n_nonzero
+    for i in range(WIDE_LANES):
+        add_to(&center.square, high[i])
 
 
 cdef inline double sparse_distance(const Row* row, const Center* center) noexcept nogil:

@@ -3,7 +3,7 @@
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from clusterx._kernels.means.book cimport Book, code_centers, open_book
+from clusterx._kernels.means.book cimport Book, code_centers, note_longest, open_book
 from clusterx._kernels.means.nearest cimport find_nearest
 from clusterx._kernels.means.points cimport note_length
 from clusterx._kernels.means.screen cimport Screen, Tile, open_screen, open_tile, take_from
@@ -66,6 +66,7 @@ cdef inline bint predict_nearest(
             open_tile(job.tiles + slot, screen, k, &arena)
     if not arena.failed:
         run_tasks(team, enter_task, &job, ceil_div(k, PANEL))
+        note_longest(&job.book, &screen.coding)
         run_tasks(team, label_task, &job, ceil_div(screen.rows.n, job.task_panels * PANEL))
     release(&arena)
     return not arena.failed

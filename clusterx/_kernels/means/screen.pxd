@@ -181,24 +181,29 @@ cdef inline void pack_tile(Tile* tile, int code) noexcept nogil:
         round_to_bytes(&screen.coding, tile.floats, False, tile.own_integers)
 
 
-cdef inline void use_code(Tile* tile, int code) noexcept nogil:
+cdef inline void use_code(Tile* tile, const Book* book, int code) noexcept nogil:
     cdef const Coding* coding = &tile.screen.coding
     cdef real u = unit_roundoff(), width = <real>coding.n_columns, fuzz = 0, blur = 3 * u, shift
     cdef real underflow = 4e-30 if code == BYTES else 1e-36  # their squares hold the lengths' floor
+    cdef real center_blur = 0
+    cdef const real* lengths
     cdef vec length
     cdef int v
     pack_tile(tile, code)
+    lengths = tile.panel + (words_in(coding, code) + LENGTH) * PANEL
     tile.code = code
     tile.slope = (min(width, <real>256) + 16) * u
     if code == SHORTS:
         shift = <real>(0.51 / SHORT_LENGTH * sqrt(width)) + 8 * u
         fuzz, blur, tile.slope = 64 * u, 2 * shift, shift + 32 * u
+        if book.longest < 2 * lengths[0]:  # a better bound on |c|, to judge by one row
+            blur, center_blur, tile.slope = shift, shift * book.longest, 32 * u
     elif code == BYTES:
         fuzz, tile.slope = (6 * width + 128) * u, (4 * width + 96) * u
     for v in range(PANEL_VECS):
-        length = load(tile.panel + (words_in(coding, code) + LENGTH) * PANEL + v * LANES)
+        length = load(lengths + v * LANES)
         store(tile.fuzz + v * LANES, fmadd(length * length, splat(fuzz), splat(underflow)))
-        store(tile.blur + v * LANES, length * splat(blur))
+        store(tile.blur + v * LANES, fmadd(length, splat(blur), splat(center_blur)))
 
 
 cdef inline void open_ranks(Ranks* ranks) noexcept nogil:
@@ -315,47 +320,61 @@ cdef inline void score_with(Scorer* term, Tile* tile, const Book* book) noexcept
     store_ranks(&ranks, tile)
 
 
+cdef inline double sparse_products(
+    const Row* row, const real* panel, int n_vecs, vec* products
+) noexcept nogil:
+    """With a panel of centres. Return the row's own square."""
+    cdef vec[PANEL_VECS] sums
+    cdef double square = 0, value
+    cdef Py_ssize_t cell
+    cdef int v
+    for v in range(PANEL_VECS):
+        sums[v] = splat(0)
+    for cell in range(row.n_values):
+        value = value_at(row, cell)
+        square += value * value
+        for v in range(PANEL_VECS):
+            if v == 0 or v < n_vecs:
+                sums[v] = fmadd(
+                    splat(<real>value), load(panel + row.indices[cell] * PANEL + v * LANES), sums[v]
+                )
+    for v in range(PANEL_VECS):
+        products[v] = sums[v]
+    return square
+
+
 cdef inline void score_sparse(Tile* tile, const Book* book) noexcept nogil:
     """Centres run across the lanes here, and each block of scores is then transposed."""
-    cdef const Rows* rows = &tile.screen.rows
-    cdef Row[PANEL] lanes
-    cdef real[PANEL] squares
-    cdef real[LANES] center_squares
-    cdef vec[LANES] block
-    cdef vec product
-    cdef const real* columns
-    cdef const Row* row
+    cdef Py_ssize_t width = coded_width(&tile.screen.coding, FLOATS), first = 0
+    cdef real[PANEL] center_squares
+    cdef vec[PANEL_VECS * PANEL] blocks  # by vector of centres, then by row
+    cdef vec[PANEL_VECS] products
     cdef double square, share
-    cdef Py_ssize_t group, cell
-    cdef int lane, v
+    cdef int lane, v, w, n_vecs
+    cdef Row row
     tile.code, tile.slope = FLOATS, 0
-    for lane in range(PANEL):
-        lanes[lane] = row_at(rows, tile.indices[lane], NULL)
-        square = 0
-        for cell in range(lanes[lane].n_values):
-            square += value_at(lanes + lane, cell) * value_at(lanes + lane, cell)
-        share = (lanes[lane].n_values + 16) * unit_roundoff()
-        squares[lane] = <real>square
-        tile.fuzz[lane] = <real>(4 * share * square + 1e-34) if share < 0.1 else INFINITY
-        tile.blur[lane] = 0
-        tile.slope = max(tile.slope, <real>min(2 * share, 0.2))
-    for group in range(ceil_div(book.n, LANES)):
-        columns = book.words[FLOATS] + group * LANES * rows.width
-        for lane in range(LANES):
-            square = book.centers[min(group * LANES + lane, book.n - 1)].square.high
-            center_squares[lane] = <real>square
-        for v in range(PANEL_VECS):
-            for lane in range(LANES):
-                row, product = lanes + v * LANES + lane, splat(0)
-                for cell in range(row.n_values):
-                    product = fmadd(
-                        splat(<real>value_at(row, cell)),
-                        load(columns + row.indices[cell] * LANES), product,
-                    )
-                block[lane] = fmadd(
-                    product, splat(-2), splat(squares[v * LANES + lane]) + load(center_squares)
+    while first < book.n:
+        n_vecs = <int>min(ceil_div(book.n - first, LANES), <Py_ssize_t>PANEL_VECS)
+        for lane in range(PANEL):
+            center_squares[lane] = <real>book.centers[min(first + lane, book.n - 1)].square.high
+        for lane in range(PANEL):
+            row = row_at(tile.rows, tile.indices[lane], NULL)
+            square = sparse_products(&row, book.words[FLOATS] + first * width, n_vecs, products)
+            for v in range(PANEL_VECS):
+                blocks[v * PANEL + lane] = fmadd(
+                    products[v], splat(-2), splat(<real>square) + load(center_squares + v * LANES)
                 )
-            store_transposed(block, LANES, tile.scores + (group * PANEL + v) * LANES, PANEL)
+            share = (row.n_values + 16) * unit_roundoff()
+            tile.fuzz[lane] = <real>(4 * share * square + 1e-34) if share < 0.1 else INFINITY
+            tile.blur[lane] = 0
+            tile.slope = max(tile.slope, <real>min(2 * share, 0.2))
+        for v in range(n_vecs):
+            for w in range(PANEL_VECS):
+                store_transposed(
+                    blocks + v * PANEL + w * LANES, LANES,
+                    tile.scores + (first + v * LANES) * PANEL + w * LANES, PANEL,
+                )
+        first += PANEL
 
 
 cdef inline void score(
@@ -368,7 +387,7 @@ cdef inline void score(
         rank_scores(tile)
         return
     if code != tile.code:
-        use_code(tile, code)
+        use_code(tile, book, code)
     if code == FLOATS:
         score_with(<SquaredGap*>NULL, tile, book)
     elif code == BYTES:

@@ -8,8 +8,8 @@ from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from clusterx._kernels.means.points cimport (
-    Center, Row, Rows, Sum, add_to, note_length, prefetch_row, row_at, squared_distance,
-    value_at, values_from, weight_of,
+    Center, Row, Rows, Sum, add_to, add_wide, note_length, prefetch_row, row_at,
+    squared_distance, value_at, values_from, weight_of,
 )
 from clusterx._kernels.means.state cimport Cluster, Problem, State, Tally, run_over
 from clusterx._kernels.runtime cimport Worker, should_stop
@@ -22,15 +22,6 @@ from clusterx._kernels.vector cimport (
 cdef enum:
     BATCH_WORDS = 16  # of the bit map
     ROWS_AHEAD = 24
-
-
-cdef inline void add_wide(double* high, double* low, wide term) noexcept nogil:
-    """`add_to` across lanes."""
-    cdef wide before = wide_load(high)
-    cdef wide after = before + term
-    cdef wide added = after - before
-    wide_store(high, after)
-    wide_store(low, wide_load(low) + ((before - (after - added)) + (term - added)))
 
 
 cdef inline void add_row(
