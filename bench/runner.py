@@ -24,6 +24,7 @@ from clusterx import _kernels
 
 _SETTLE_SECONDS = 0.15  # for the last contender's idle threads to stop spinning
 _OUT_OF_THE_RACE = 3  # a peer that takes this many times as long as another peer is stopped
+_NO_THREAT = 2  # and one that takes this many times as long, and over a second, is timed once
 _LEAST_PATIENCE = 3.0  # seconds
 
 
@@ -140,6 +141,10 @@ class Lane:
         if not self.is_running and patience and self.first_call >= patience:
             self.entry.note = f"stopped after {patience:.1f} s: far behind another peer"
 
+    def retire(self) -> None:
+        self.is_running = False
+        self._process.kill()
+
     def run_round(self, seed: int) -> None:
         time.sleep(_SETTLE_SECONDS)
         if reply := self.ask(seed):
@@ -174,6 +179,7 @@ def race(workload: Workload, n_rounds: int, scale: float, peers: list[str] | Non
             for lane in lanes:
                 if lane.is_running:
                     lane.run_round(seed)
+            _retire_slow_peers(lanes)
 
     ours = next(lane for lane in lanes if lane.entry.name == OURS)
     if not ours.entry.times:
@@ -197,3 +203,11 @@ def _patience(lanes: list[Lane]) -> float | None:
     """How long the newest lane's first call may take."""
     times = [lane.first_call for lane in lanes[:-1] if lane.entry.is_peer and lane.is_running]
     return max(_OUT_OF_THE_RACE * min(times), _LEAST_PATIENCE) if times else None
+
+
+def _retire_slow_peers(lanes: list[Lane]) -> None:
+    peers = [lane for lane in lanes if lane.entry.is_peer and lane.entry.times]
+    fastest = min((lane.entry.seconds for lane in peers), default=0)
+    for lane in peers:
+        if lane.entry.seconds > max(_NO_THREAT * fastest, 1):
+            lane.retire()

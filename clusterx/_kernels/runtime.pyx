@@ -156,7 +156,7 @@ cdef void* allocate(Arena* arena, Py_ssize_t count, size_t itemsize) noexcept no
     # In a checked build, the slack on both sides must not hide an overrun.
     forbid(block + 1, start - <uintptr_t>(block + 1))
     forbid(<char*>start + n_bytes, <uintptr_t>block + CACHE_LINE - start)
-    if n_bytes >= 2 * HUGE_PAGE:
+    if n_bytes >= HUGE_PAGE:
         advise_huge_pages(<void*>(start // PAGE * PAGE), n_bytes)
     return <void*>start
 

@@ -8,14 +8,14 @@ from libc.stdint cimport int32_t
 
 from clusterx._kernels.elementary cimport whole_number_shift
 from clusterx._kernels.means.coding cimport FLOATS, coded_width, pack_floats
-from clusterx._kernels.means.points cimport Rows, prefetch_row
+from clusterx._kernels.means.points cimport Rows
 from clusterx._kernels.means.screen cimport Screen
 from clusterx._kernels.runtime cimport Arena, Team, Worker, allocate, allocate_zeros, run_tasks
 from clusterx._kernels.sorting cimport Digit, sort_rows
 from clusterx._kernels.tile cimport PANEL, PANEL_VECS
 from clusterx._kernels.vector cimport (
-    LANES, as_bits, as_vec, bits, ceil_div, fmadd, largest_lane, load, real, round_up, splat,
-    splat_bits, store, vabs, vec, vmax, vmin, vsqrt,
+    LANES, as_bits, as_vec, bits, ceil_div, fmadd, largest_lane, load, prefetch, real, round_up,
+    splat, splat_bits, store, vabs, vec, vmax, vmin, vsqrt,
 )
 
 
@@ -132,7 +132,7 @@ cdef inline void box_task(void* context, Py_ssize_t block, Worker* worker) noexc
         order[place] = order[n - 1]
     for box in range(padded // PANEL):
         for place in range((box + 1) * PANEL, min((box + 2) * PANEL, n)):
-            prefetch_row(&screen.rows, order[place])
+            prefetch(screen.rows.values + order[place] * screen.rows.stride)
         pack_floats(
             &screen.coding, &screen.rows, order + box * PANEL,
             boxes.panels + (start + box * PANEL) * width, NULL,

@@ -9,7 +9,7 @@ from libc.string cimport memcpy, memset
 from clusterx._kernels.means.boxes cimport GROUP, Boxes
 from clusterx._kernels.means.coding cimport FLOATS
 from clusterx._kernels.means.hartigan cimport propose_moves
-from clusterx._kernels.means.labelling cimport may_go_on, note_moves
+from clusterx._kernels.means.labelling cimport may_go_on, note_moves, unequal_lanes
 from clusterx._kernels.means.nearest cimport find_nearest
 from clusterx._kernels.means.screen cimport (
     Tile, at_most, lanes_in_use, score, score_beyond, take_panel,
@@ -23,7 +23,8 @@ from clusterx._kernels.vector cimport (
 
 
 cdef enum:
-    UNKNOWN = -2
+    UNKNOWN = -2  # a label
+    BOXES_AHEAD = 6
 
 
 cdef inline void list_by_box(
@@ -65,14 +66,17 @@ cdef inline void label_box(
     cdef const Boxes* boxes = &state.problem.boxes
     cdef int32_t* labels = state.boxed_labels + first
     cdef Tile* tile = &scratch.tile
+    cdef int32_t only = candidates[0]
     cdef uint64_t moved, proposed
     cdef int lane
     take_panel(tile, boxes.panels + first * (state.rows.width + 1), state.rows.n - first)
-    memcpy(tile.indices, boxes.order + first, PANEL * sizeof(int32_t))
     if count == 1:
         for lane in range(PANEL):
-            tile.nearest[lane] = candidates[0]
-    else:
+            tile.nearest[lane] = only
+        if not unequal_lanes(tile, labels, tile.nearest):
+            return
+    memcpy(tile.indices, boxes.order + first, PANEL * sizeof(int32_t))
+    if count > 1:
         find_nearest(tile, &state.book, candidates, count)
     if state.proposed_before:  # Hartigan's moves changed labels behind the boxes' back
         for lane in range(PANEL):
@@ -88,20 +92,30 @@ cdef inline void label_box(
             proposed &= proposed - 1
 
 
+cdef inline void prefetch_box(const Boxes* boxes, Py_ssize_t first) noexcept nogil:
+    cdef Py_ssize_t width = boxes.screen.rows.width + 1, line
+    for line in range(ceil_div(width * PANEL, 16)):
+        prefetch(boxes.panels + first * width + 16 * line)
+    for line in range(ceil_div(PANEL, 16)):
+        prefetch(boxes.order + first + 16 * line)
+
+
 cdef inline void box_search_task(void* context, Py_ssize_t block, Worker* worker) noexcept nogil:
     cdef State* state = <State*>context
     cdef const Boxes* boxes = &state.problem.boxes
     cdef Scratch* scratch = state.scratches + worker.slot
-    cdef Py_ssize_t first = block * boxes.block_rows, width = state.rows.width + 1, n_boxes, box, i
+    cdef Py_ssize_t first = block * boxes.block_rows, n_boxes, n_fetched, box
     cdef Py_ssize_t end = min(first + boxes.block_rows, state.rows.n)
     cdef int32_t[PANEL] counts
     while first < end and may_go_on(state, worker, state.book.n):
         n_boxes = min(ceil_div(end - first, PANEL), <Py_ssize_t>PANEL)
         list_by_box(state, scratch, first // PANEL, n_boxes, counts)
+        n_fetched = 0
         for box in range(n_boxes):
-            if box + 2 < n_boxes and counts[box + 2] > 1:
-                for i in range(width * PANEL // 16):
-                    prefetch(boxes.panels + (first + (box + 2) * PANEL) * width + 16 * i)
+            while n_fetched < min(box + BOXES_AHEAD, n_boxes):
+                if counts[n_fetched] > 1:
+                    prefetch_box(boxes, first + n_fetched * PANEL)
+                n_fetched += 1
             label_box(
                 state, scratch, first + box * PANEL, scratch.candidates + box * state.capacity,
                 counts[box],

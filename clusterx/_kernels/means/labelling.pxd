@@ -4,11 +4,9 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy
 
-from clusterx._kernels.means.coding cimport FLOATS, coded_width
 from clusterx._kernels.means.hartigan cimport propose_moves
 from clusterx._kernels.means.nearest cimport find_nearest
-from clusterx._kernels.means.points cimport Rows, prefetch_bytes, prefetch_row
-from clusterx._kernels.means.screen cimport Tile, gather, lanes_in_use
+from clusterx._kernels.means.screen cimport Tile, foresee, gather, lanes_in_use
 from clusterx._kernels.means.state cimport Scratch, State
 from clusterx._kernels.runtime cimport Worker, should_stop
 from clusterx._kernels.tile cimport PANEL, PANEL_VECS
@@ -136,17 +134,8 @@ cdef inline bint label_tile(
 
 
 cdef inline void gather_next(Tile* tile, const int32_t* queue, Py_ssize_t n_left) noexcept nogil:
-    """Take the next rows, and start fetching those after them in the code that was last used."""
-    cdef const Rows* rows = &tile.screen.rows
-    cdef const real* kept = tile.screen.kept[tile.code] if tile.code > FLOATS else NULL
-    cdef Py_ssize_t width = coded_width(&tile.screen.coding, max(tile.code, 0)), i
-    gather(tile, rows, queue, n_left)
-    if rows.n * rows.stride > 1 << 19:
-        for i in range(PANEL, min(n_left, 2 * PANEL)):
-            if kept == NULL:
-                prefetch_row(rows, queue[i])
-            else:
-                prefetch_bytes(<const char*>(kept + queue[i] * width), width * sizeof(real))
+    foresee(tile, queue + PANEL, 0, n_left - PANEL)
+    gather(tile, &tile.screen.rows, queue, n_left)
 
 
 cdef inline Py_ssize_t list_candidates(const State* state, Scratch* scratch) noexcept nogil:

@@ -7,7 +7,7 @@ from clusterx._kernels.means.book cimport Book
 from clusterx._kernels.means.coding cimport FLOATS, SHORTS
 from clusterx._kernels.means.points cimport prefetch_row
 from clusterx._kernels.means.screen cimport (
-    Tile, at_least, at_most, exact_distance, lanes_in_use, score, score_beyond,
+    Tile, at_least, at_most, exact_distance, fetch_upcoming, lanes_in_use, score, score_beyond,
 )
 from clusterx._kernels.tile cimport PANEL, PANEL_VECS
 from clusterx._kernels.vector cimport (
@@ -102,6 +102,7 @@ cdef inline void find_nearest(
     cdef unsigned doubtful
     cdef double saved
     score(tile, book, code, candidates, n_candidates)
+    fetch_upcoming(&tile.upcoming, 16 * PANEL)
     for v in range(PANEL_VECS):
         upper = at_most(tile, v, load(tile.first + v * LANES))
         lower = at_least(tile, v, load(tile.second + v * LANES))

@@ -91,17 +91,17 @@ cdef inline Row row_at(const Rows* rows, Py_ssize_t index, double* scratch) noex
     return row
 
 
-cdef inline void prefetch_bytes(const char* start, Py_ssize_t n_bytes) noexcept nogil:
-    """To a whole number of vectors, since a masked load waits for the lines that it masks too."""
-    cdef Py_ssize_t line
-    for line in range(min((n_bytes + 127) >> 6, 13)):
-        prefetch(start + 64 * line)
+cdef inline Py_ssize_t lines_to_fetch(Py_ssize_t row_bytes) noexcept nogil:
+    """One more than a row fills, since it may start anywhere; the processor follows long rows."""
+    return min((row_bytes + 127) >> 6, 13)
 
 
 cdef inline void prefetch_row(const Rows* rows, Py_ssize_t index) noexcept nogil:
+    cdef Py_ssize_t line
     if rows.layout == NULL and rows.offsets == NULL:
         index = index if rows.subset == NULL else rows.subset[index]
-        prefetch_bytes(rows.values + index * rows.stride, rows.stride)
+        for line in range(lines_to_fetch(rows.stride)):
+            prefetch(rows.values + index * rows.stride + 64 * line)
 
 
 cdef inline double value_at(const Row* row, Py_ssize_t cell) noexcept nogil:

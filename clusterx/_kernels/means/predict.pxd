@@ -6,7 +6,7 @@ from libc.string cimport memcpy
 from clusterx._kernels.means.book cimport Book, code_centers, note_longest, open_book
 from clusterx._kernels.means.nearest cimport find_nearest
 from clusterx._kernels.means.points cimport note_length
-from clusterx._kernels.means.screen cimport Screen, Tile, open_screen, open_tile, take_from
+from clusterx._kernels.means.screen cimport Screen, Tile, foresee, open_screen, open_tile, take_from
 from clusterx._kernels.runtime cimport (
     Arena, Team, Worker, allocate, allocate_zeros, release, run_tasks,
 )
@@ -43,6 +43,7 @@ cdef inline void label_task(void* context, Py_ssize_t task, Worker* worker) noex
     cdef Tile* tile = job.tiles + worker.slot
     cdef Py_ssize_t first = task * job.task_panels, panel
     for panel in range(first, min(first + job.task_panels, ceil_div(job.screen.rows.n, PANEL))):
+        foresee(tile, NULL, (panel + 1) * PANEL, job.screen.rows.n - (panel + 1) * PANEL)
         take_from(tile, panel * PANEL)
         find_nearest(tile, &job.book, job.all_centers, job.book.n)
         memcpy(job.labels + panel * PANEL, tile.nearest, tile.n * sizeof(int32_t))

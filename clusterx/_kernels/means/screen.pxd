@@ -21,7 +21,9 @@ from clusterx._kernels.means.coding cimport (
     BIAS, BYTES, FLOATS, LENGTH, N_CODES, RESIDUAL, SHORT_LENGTH, SHORTS, SQUARE, STEP, Coding,
     coded_width, pack_floats, plan_coding, round_to_bytes, round_to_shorts, words_in,
 )
-from clusterx._kernels.means.points cimport Row, Rows, row_at, squared_distance, value_at
+from clusterx._kernels.means.points cimport (
+    Row, Rows, lines_to_fetch, row_at, squared_distance, value_at,
+)
 from clusterx._kernels.runtime cimport Arena, allocate
 from clusterx._kernels.tile cimport (
     PANEL, PANEL_VECS, TILE_ROWS, ByteProducts, FullStrip, FusedShortProducts, ShortProducts,
@@ -29,8 +31,8 @@ from clusterx._kernels.tile cimport (
 )
 from clusterx._kernels.vector cimport (
     HAS_VNNI, LANES, as_vec, ceil_div, fmadd, from_integers, if_less, less_mask, load, lowest_bit,
-    order_max, order_min, real, round_up, splat, splat_bits, store, store_transposed, vec, vmax,
-    vsqrt,
+    order_max, order_min, prefetch, real, round_up, splat, splat_bits, store, store_transposed, vec,
+    vmax, vsqrt,
 )
 
 
@@ -41,6 +43,11 @@ ctypedef struct Screen:  # what all threads share
     Rows rows
     Coding coding
     real* kept[N_CODES]  # all rows, if coded in advance: floats in panels, integers row by row
+
+ctypedef struct Upcoming:  # rows to fetch a few at a time, as a long burst of prefetches is dropped
+    const char* rows[PANEL]
+    int n_left
+    int n_lines  # of cache, per row
 
 ctypedef struct Tile:  # one thread's
     vec alignment
@@ -63,6 +70,7 @@ ctypedef struct Tile:  # one thread's
     const int32_t* candidates  # the centres scored
     Py_ssize_t n_candidates
     real* scores  # candidates x PANEL
+    Upcoming upcoming
     double credit[N_CODES]  # the time that each code has saved of late, less its rechecks
 
 ctypedef struct Ranks:
@@ -130,6 +138,45 @@ cdef inline void take_panel(Tile* tile, const real* floats, Py_ssize_t n_left) n
     """Take rows, packed already unless `floats` is NULL. `indices` are the caller's to set."""
     tile.rows, tile.code, tile.floats = &tile.screen.rows, NO_CODE, floats
     tile.n = <int>min(n_left, <Py_ssize_t>PANEL)
+
+
+cdef inline void fetch_upcoming(Upcoming* upcoming, Py_ssize_t n_lines) noexcept nogil:
+    cdef int line
+    while n_lines > 0 and upcoming.n_left > 0:
+        upcoming.n_left -= 1
+        for line in range(upcoming.n_lines):
+            prefetch(upcoming.rows[upcoming.n_left] + 64 * line)
+        n_lines -= upcoming.n_lines
+
+
+cdef inline void foresee(
+    Tile* tile, const int32_t* indices, Py_ssize_t first, Py_ssize_t n
+) noexcept nogil:
+    """Name the rows after the next, as a list or from `first`, to come in the last code used."""
+    cdef const Rows* rows = &tile.screen.rows
+    cdef const char* values = rows.values
+    cdef Py_ssize_t stride = rows.stride, i
+    cdef Upcoming* upcoming = &tile.upcoming
+    if tile.code > FLOATS and tile.screen.kept[tile.code] != NULL:
+        values = <const char*>tile.screen.kept[tile.code]
+        stride = coded_width(&tile.screen.coding, tile.code) * sizeof(real)
+    elif rows.subset != NULL or rows.layout != NULL or rows.offsets != NULL:
+        return
+    if rows.n * stride < 1 << 19:
+        return
+    n = min(n, <Py_ssize_t>PANEL)
+    if indices == NULL:
+        if stride < 64:
+            return
+        upcoming.n_lines = <int>min((stride + 63) >> 6, 16)
+        for i in range(n):
+            upcoming.rows[i] = values + (first + n - 1 - i) * stride
+    else:
+        upcoming.n_lines = <int>lines_to_fetch(stride)
+        for i in range(n):
+            upcoming.rows[i] = values + indices[n - 1 - i] * stride
+    upcoming.n_left = <int>max(n, 0)
+    fetch_upcoming(upcoming, 3 * PANEL)
 
 
 cdef inline unsigned lanes_in_use(const Tile* tile, int v) noexcept nogil:
@@ -294,6 +341,7 @@ cdef inline Py_ssize_t score_strips(
             strip.rows[row] = words + width * candidates[
                 first + row if least > 1 else min(first + row, n - 1)
             ]
+        fetch_upcoming(&tile.upcoming, 8 + n_words // 4)
         accumulate(term, &strip, panel, 0, n_words, sums)
         for row in range(height):
             for v in range(PANEL_VECS):

@@ -11,19 +11,16 @@ from libc.string cimport memcpy, memset
 from clusterx._kernels.means.bounds cimport follow_centers
 from clusterx._kernels.means.by_box cimport box_search_task
 from clusterx._kernels.means.by_cluster cimport search_by_cluster
-from clusterx._kernels.means.coding cimport FLOATS, coded_width
 from clusterx._kernels.means.hartigan cimport widen_search
 from clusterx._kernels.means.labelling cimport (
     Limits, gather_next, label_tile, list_candidates, open_limits,
 )
-from clusterx._kernels.means.screen cimport Tile, take_from
+from clusterx._kernels.means.screen cimport Tile, foresee, take_from
 from clusterx._kernels.means.state cimport Scratch, State
 from clusterx._kernels.means.sums cimport update_sums
 from clusterx._kernels.runtime cimport Worker, run_tasks, should_stop
 from clusterx._kernels.tile cimport PANEL
-from clusterx._kernels.vector cimport (
-    LANES, ceil_div, less_mask, list_lanes, load, lookup, prefetch, real,
-)
+from clusterx._kernels.vector cimport LANES, ceil_div, less_mask, list_lanes, load, lookup, real
 
 
 cdef enum:
@@ -32,14 +29,6 @@ cdef enum:
 ctypedef struct Outcome:
     Py_ssize_t n_moved
     Py_ssize_t n_proposed
-
-
-cdef inline void prefetch_from(const Tile* tile, Py_ssize_t first) noexcept nogil:
-    """The processor's own prefetching stops while a tile is scored."""
-    cdef Py_ssize_t width = coded_width(&tile.screen.coding, max(tile.code, 0)), line
-    if tile.code > FLOATS and tile.screen.kept[tile.code] != NULL and width < 128:
-        for line in range(width * PANEL // 16):
-            prefetch(tile.screen.kept[tile.code] + first * width + 16 * line)
 
 
 cdef inline void search_in_full(
@@ -51,7 +40,7 @@ cdef inline void search_in_full(
     open_limits(&limits)
     while start < end:
         if queue == NULL:
-            prefetch_from(tile, start + PANEL)
+            foresee(tile, NULL, start + PANEL, end - start - PANEL)
             take_from(tile, start)
         else:
             gather_next(tile, queue + start, end - start)
