@@ -1,4 +1,4 @@
-/* What Cython cannot spell: vector types, single instructions and compiler built-ins.
+/* What Cython cannot spell: vector types, single instructions, and calls that need an #ifdef.
  * `vec` holds LANES values of `real`, `bits` the same lanes as integers, `wide` float64 values.
  * vector.pxd and runtime.pyx say what each primitive does. */
 #ifndef CLUSTERX_PRIMITIVES_H
@@ -159,9 +159,14 @@ PRIMITIVE wide wide_round_to_float(wide v) { return widen(CONVERT(v, half_vec));
 #endif
 #define ZIPPED(i, from) (from) + (i) / 2 + (i) % 2 * LANES
 #define FLIPPED(i, bit) (i) ^ (bit)
-#if VEC_BYTES
+#if VEC_BYTES && (defined(__clang__) || __GNUC__ >= 12)
 #define SHUFFLE(a, b, each, f, arg) __builtin_shufflevector(a, b, each(f, 0, arg))
+#define JOIN(low, high) return SHUFFLE(low, high, EACH_FLOAT, FLIPPED, 0)
+#elif VEC_BYTES
+#define SHUFFLE(a, b, each, f, arg) __builtin_shuffle(a, b, (__typeof__(a < b)){each(f, 0, arg)})
+#define JOIN(low, high) BY_LANE(vec, LANES, i < WIDE_LANES ? low[i] : high[i - WIDE_LANES])
 #else
+#define JOIN(low, high) return low
 #define SHUFFLE(a, b, each, f, arg) (a)
 #endif
 #define EACH_REAL BY_REAL(EACH_FLOAT, EACH_DOUBLE)
@@ -182,9 +187,7 @@ PRIMITIVE real largest_lane(vec v) {
 }
 
 #if REAL_BITS == 32
-PRIMITIVE vec narrow(wide low, wide high) {
-    return SHUFFLE(CONVERT(low, half_vec), CONVERT(high, half_vec), EACH_FLOAT, FLIPPED, 0);
-}
+PRIMITIVE vec narrow(wide a, wide b) { JOIN(CONVERT(a, half_vec), CONVERT(b, half_vec)); }
 PRIMITIVE vec from_integers(vec v) { return CONVERT((ints)as_bits(v), vec); }
 #endif
 #if VEC_BYTES >= 32 && REAL_BITS == 32
@@ -266,9 +269,12 @@ PRIMITIVE int lowest_bit(uint64_t mask) { unsigned long i; _BitScanForward64(&i,
 #define HAS_AVX512 0
 #endif
 #ifdef __linux__
+#include <sched.h>
 #include <sys/mman.h>
+#define yield_thread() sched_yield()
 #define advise_huge_pages(p, bytes) madvise(p, bytes, MADV_HUGEPAGE)
 #else
+#define yield_thread() ((void)0)
 #define advise_huge_pages(p, bytes) ((void)0)
 #endif
 #ifdef _OPENMP

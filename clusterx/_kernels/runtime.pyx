@@ -21,10 +21,12 @@ cdef extern from "primitives.h" nogil:
     int64_t fetch_add(int64_t* counter, int64_t n)
     void advise_huge_pages(void* start, size_t n_bytes)
     void forbid(void* start, size_t n_bytes)
+    void yield_thread()
     int omp_get_max_threads()
     int release_thread_pool()
 
 cdef double POLL_SECONDS = 0.05
+cdef int SPINS_BEFORE_YIELDING = 1000
 cdef size_t CACHE_LINE = 64
 cdef size_t PAGE = 4096
 cdef size_t HUGE_PAGE = 2 << 20
@@ -115,7 +117,7 @@ ctypedef struct Queue:
 cdef void serve(Team* team, Queue* queue, int slot) noexcept nogil:
     cdef Worker worker = Worker(slot, Team(1, team.is_caller and slot == 0, team.signals))
     cdef int64_t index = fetch_add(&queue.n_taken, 1)
-    cdef int64_t n_served = 0
+    cdef int64_t n_served = 0, n_spins = 0
     while index < queue.n_tasks:
         # The clock is not read for a lone task, which may take less time than reading it.
         if not (team.signals.stopped or (index > 0 and should_stop(&worker.alone))):
@@ -127,6 +129,9 @@ cdef void serve(Team* team, Queue* queue, int slot) noexcept nogil:
     while worker.alone.is_caller and fetch_add(&queue.n_finished, 0) < queue.n_tasks:
         if should_stop(&worker.alone):
             break
+        n_spins += 1
+        if n_spins > SPINS_BEFORE_YIELDING:  # the other thread may be waiting for this core
+            yield_thread()
 
 
 cdef void run_tasks(Team* team, Task task, void* context, Py_ssize_t n_tasks) noexcept nogil:

@@ -174,6 +174,14 @@ def test_timestamps(form):
     np.testing.assert_array_equal(fit.predict(T), fit.labels)
 
 
+def test_converges_where_float32_barely_resolves_the_clusters():
+    X = (cx.datasets.clustered(3000, 5, 90).X + 1e7).astype(np.float32)
+    fit = cx.kmeans(X, 90, rng=0, tol=0)
+    assert fit.converged
+    assert fit.n_iter < 100
+    np.testing.assert_array_equal(fit.predict(X), fit.labels)
+
+
 def test_float32_inertia_is_summed_in_float64():
     X = np.random.default_rng(0).random(4_000_000, np.float32)
     assert cx.kmeans(X, 1).inertia == pytest.approx(X.var(dtype=float) * len(X), 1e-10)

@@ -3,12 +3,10 @@
 
 from libc.math cimport INFINITY
 
-from clusterx._kernels.means.lloyd cimport (
-    coincidence, copy_of_row, descend, is_running, start_over,
-)
+from clusterx._kernels.means.lloyd cimport copy_of_row, descend, is_running, start_over
 from clusterx._kernels.means.measure cimport measure, measure_utility
 from clusterx._kernels.means.points cimport Row, as_row, squared_distance
-from clusterx._kernels.means.state cimport Cluster, State
+from clusterx._kernels.means.state cimport Cluster, State, coincidence
 from clusterx._kernels.means.sums cimport set_center, to_unit_length
 from clusterx._kernels.runtime cimport should_stop
 from clusterx._kernels.stream cimport next_bits, next_uniform
@@ -27,7 +25,7 @@ cdef inline Py_ssize_t breathe_in(State* state, Py_ssize_t depth, bint varies) n
             clusters[j].error = 0
         elif varies:
             clusters[j].error *= next_uniform(&state.stream)
-    while n_added < depth:
+    while n_added < depth and not should_stop(state.team):
         worst = 0
         for j in range(k):
             if clusters[j].error > clusters[worst].error:
@@ -66,6 +64,8 @@ cdef inline void breathe_out(State* state) noexcept nogil:
     cdef double removed = -1
     measure_utility(state)
     for _ in range(n - k):
+        if should_stop(state.team):
+            return
         least = -1
         for j in range(n):
             if clusters[j].error != removed and (
@@ -73,7 +73,7 @@ cdef inline void breathe_out(State* state) noexcept nogil:
             ):
                 least = j
         clusters[least].error = removed
-        j = least if should_stop(state.team) else nearest_other(state, least)
+        j = nearest_other(state, least)
         if clusters[j].error != removed:
             clusters[j].error = INFINITY
     for j in range(k):
@@ -87,7 +87,7 @@ cdef inline void breathe_out(State* state) noexcept nogil:
 
 cdef inline bint breathe(State* state, Py_ssize_t depth, bint varies, double tol) noexcept nogil:
     """Leave k centres to start over from, and return True, unless there is nothing to split."""
-    if breathe_in(state, depth, varies) == 0:
+    if breathe_in(state, depth, varies) == 0 or not is_running(state):
         return False
     state.jitter = next_bits(&state.stream)
     start_over(state)

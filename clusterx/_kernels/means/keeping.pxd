@@ -36,7 +36,7 @@ cdef inline void keep_task(void* context, Py_ssize_t task, Worker* worker) noexc
 cdef inline void keep_rows(
     Screen* screen, bint uses_floats, Team* team, Arena* arena
 ) noexcept nogil:
-    """Integers take at most three quarters of the rows' size."""
+    """As integers wherever the screen has them, and as floats if asked."""
     cdef Py_ssize_t n = screen.rows.n
     cdef Py_ssize_t n_floats = round_up(n, PANEL) * coded_width(&screen.coding, FLOATS)
     cdef bint has_integers = screen.coding.n_codes > SHORTS

@@ -1,19 +1,15 @@
 # Lloyd's algorithm, with repair of empty clusters and, if asked, Hartigan's moves.
 
+from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t
 
 from clusterx._kernels.means.hartigan cimport make_moves
 from clusterx._kernels.means.measure cimport measure
 from clusterx._kernels.means.points cimport Row, row_at, write_row
 from clusterx._kernels.means.search cimport Outcome, search
-from clusterx._kernels.means.state cimport DONE, STOPPED, TOO_FEW_ROWS, State
+from clusterx._kernels.means.state cimport DONE, STOPPED, TOO_FEW_ROWS, State, coincidence
 from clusterx._kernels.means.sums cimport forget_means, move_centers, set_center
-from clusterx._kernels.runtime cimport count_steps
-
-
-cdef enum:
-    # Centres on a coarse float32 grid can undo a move for ever, so Lloyd's rounds finish alone.
-    MAX_HARTIGAN_ROUNDS = 200
+from clusterx._kernels.runtime cimport count_steps, should_stop
 
 
 cdef inline bint is_running(State* state) noexcept nogil:
@@ -26,13 +22,6 @@ cdef inline double* copy_of_row(State* state, Py_ssize_t index) noexcept nogil:
     cdef Row row = row_at(state.rows, index, state.scratches.tile.scratch)
     write_row(&row, state.scratches.center, state.rows.padded)
     return state.scratches.center
-
-
-cdef inline double coincidence(const State* state) noexcept nogil:
-    """The squared distance up to which a row is on its centre. On the sphere, rounding apart."""
-    if not state.problem.is_spherical:
-        return 0
-    return 1e-14 if state.problem.rounds_centers else 1e-30 * (state.rows.width + 1) ** 0.5
 
 
 cdef inline Py_ssize_t count_empty(const State* state) noexcept nogil:
@@ -51,7 +40,7 @@ cdef inline bint refill(State* state) noexcept nogil:
     measure(state)
     state.jitter, state.is_measured = jitter, False
     for empty in range(state.book.n):
-        if state.clusters[empty].count == 0:
+        if state.clusters[empty].count == 0 and not should_stop(state.team):
             donor = 0
             for j in range(state.book.n):
                 if state.clusters[j].farthest > state.clusters[donor].farthest:
@@ -88,22 +77,24 @@ cdef inline void start_over(State* state) noexcept nogil:
 cdef inline void descend(State* state, double tol, bint moves_rows) noexcept nogil:
     """Update and assign, until nothing changes or an update gains under `tol` of the inertia."""
     cdef Outcome outcome = Outcome(0, 0)
-    cdef bint proposes, may_stop
-    cdef double gain
+    cdef double gain, checkpoint = INFINITY
+    cdef bint may_stop
     state.n_iter, state.converged = 0, False
     while state.n_iter < state.problem.max_iter and not state.converged and is_running(state):
         gain = move_centers(state)
         if outcome.n_proposed and make_moves(state):
             gain += move_centers(state)
-        proposes = moves_rows and state.n_iter < MAX_HARTIGAN_ROUNDS
         may_stop = not moves_rows or state.n_iter > 0  # else no move has been tried yet
-        outcome = assign(state, proposes)
+        outcome = assign(state, moves_rows)
         state.n_iter += 1
         count_steps(state.team, 1)
         if not is_running(state):
             return
+        if moves_rows and state.n_iter >= 4 and state.n_iter & (state.n_iter - 1) == 0:
+            # Centres rounded to a coarse float32 grid can undo moves for ever.
+            moves_rows = measure(state) < checkpoint
+            checkpoint = state.inertia
         # The last measured inertia is the larger, so it spares most rounds a measurement.
         state.converged = outcome.n_moved + outcome.n_proposed == 0 or may_stop and (
-            gain == 0 and outcome.n_moved == 0
-            or tol > 0 and gain <= tol * state.inertia and gain <= tol * measure(state)
+            gain == 0 or tol > 0 and gain <= tol * state.inertia and gain <= tol * measure(state)
         )

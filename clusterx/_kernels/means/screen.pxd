@@ -166,8 +166,8 @@ cdef inline void foresee(
         return
     n = min(n, <Py_ssize_t>PANEL)
     if indices == NULL:
-        if stride < 64:
-            return
+        if stride < 64 or values == rows.values and tile.screen.kept[FLOATS] != NULL:
+            return  # a short stream, which the processor follows by itself
         upcoming.n_lines = <int>min((stride + 63) >> 6, 16)
         for i in range(n):
             upcoming.rows[i] = values + (first + n - 1 - i) * stride

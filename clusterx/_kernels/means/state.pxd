@@ -1,6 +1,6 @@
 # A k-means problem, and the workspace of one fit.
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memset
 
@@ -153,6 +153,13 @@ ctypedef struct State:
 cdef inline void run_over(State* state, Task task, Py_ssize_t n_tasks, double work) noexcept nogil:
     """Share out tasks on the state, unless their multiply-adds are too few to be worth it."""
     run_tasks(state.team if work > 4e4 else &state.alone, task, state, n_tasks)
+
+
+cdef inline double coincidence(const State* state) noexcept nogil:
+    """The squared distance up to which a row is on its centre. On the sphere, rounding apart."""
+    if not state.problem.is_spherical:
+        return 0
+    return 1e-14 if state.problem.rounds_centers else 1e-30 * sqrt(state.rows.width + 1)
 
 
 cdef inline real* open_reals(State* state) noexcept nogil:

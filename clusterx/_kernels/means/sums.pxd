@@ -11,7 +11,7 @@ from clusterx._kernels.means.points cimport (
     Center, Row, Rows, Sum, add_to, add_wide, note_length, prefetch_row, row_at,
     squared_distance, value_at, values_from, weight_of,
 )
-from clusterx._kernels.means.state cimport Cluster, Problem, State, Tally, run_over
+from clusterx._kernels.means.state cimport Cluster, Problem, State, Tally, coincidence, run_over
 from clusterx._kernels.runtime cimport Worker, should_stop
 from clusterx._kernels.vector cimport (
     WIDE_LANES, ceil_div, lowest_bit, prefetch, wide, wide_fmadd, wide_load, wide_round_to_float,
@@ -169,6 +169,7 @@ cdef inline void move_center(State* state, Py_ssize_t j, double* high) noexcept 
     cdef Tally* tally
     cdef Sum weight = Sum(0, 0)
     cdef bint is_new = False
+    cdef double square
     cluster.gain = 0
     for stripe in range(state.n_stripes):
         tally = state.tallies + stripe * state.capacity + j
@@ -190,7 +191,8 @@ cdef inline void move_center(State* state, Py_ssize_t j, double* high) noexcept 
     if state.problem.is_spherical:
         cluster.mass *= to_unit_length(high, padded)
     if cluster.mass > 0:  # rows that cancel on the sphere are served as well by any centre
-        cluster.gain = cluster.mass * set_center(state, j, high)
+        square = set_center(state, j, high)
+        cluster.gain = cluster.mass * square if square > coincidence(state) else 0
 
 
 cdef inline Py_ssize_t centers_per_task(const State* state) noexcept nogil:
