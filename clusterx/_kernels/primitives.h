@@ -65,7 +65,7 @@ typedef word bits VECTOR(VEC_BYTES);
 typedef double wide VECTOR(VEC_BYTES);
 typedef float half_vec VECTOR(VEC_BYTES / 2);
 typedef int32_t ints VECTOR(VEC_BYTES);
-typedef long long x86_ints VECTOR(VEC_BYTES);
+typedef long long longs VECTOR(VEC_BYTES);
 #define BY_LANE(type, count, value) \
     type r = {0}; for (int i = 0; i < (count); i++) AT(r, i) = (value); return r
 
@@ -163,7 +163,8 @@ PRIMITIVE wide wide_round_to_float(wide v) { return widen(CONVERT(v, half_vec));
 #define SHUFFLE(a, b, each, f, arg) __builtin_shufflevector(a, b, each(f, 0, arg))
 #define JOIN(low, high) return SHUFFLE(low, high, EACH_FLOAT, FLIPPED, 0)
 #elif VEC_BYTES
-#define SHUFFLE(a, b, each, f, arg) __builtin_shuffle(a, b, (__typeof__(a < b)){each(f, 0, arg)})
+#define PLACES(v) __typeof__(__builtin_choose_expr(sizeof v[0] == 4, (ints){0}, (longs){0}))
+#define SHUFFLE(a, b, each, f, arg) __builtin_shuffle(a, b, (PLACES(a)){each(f, 0, arg)})
 #define JOIN(low, high) BY_LANE(vec, LANES, i < WIDE_LANES ? low[i] : high[i - WIDE_LANES])
 #else
 #define JOIN(low, high) return low
@@ -191,8 +192,8 @@ PRIMITIVE vec narrow(wide a, wide b) { JOIN(CONVERT(a, half_vec), CONVERT(b, hal
 PRIMITIVE vec from_integers(vec v) { return CONVERT((ints)as_bits(v), vec); }
 #endif
 #if VEC_BYTES >= 32 && REAL_BITS == 32
-PRIMITIVE vec order_min(vec a, vec b) { return (vec)X86(min_epi32)((x86_ints)a, (x86_ints)b); }
-PRIMITIVE vec order_max(vec a, vec b) { return (vec)X86(max_epi32)((x86_ints)a, (x86_ints)b); }
+PRIMITIVE vec order_min(vec a, vec b) { return (vec)X86(min_epi32)((longs)a, (longs)b); }
+PRIMITIVE vec order_max(vec a, vec b) { return (vec)X86(max_epi32)((longs)a, (longs)b); }
 #else
 #define order_min vmin
 #define order_max vmax
@@ -209,7 +210,7 @@ PRIMITIVE vec lookup(const real *table, ptrdiff_t n, const int32_t *places) {
 }
 PRIMITIVE int list_lanes(int32_t *out, int32_t first, unsigned mask) {
     ints numbers = CONVERT(lane_numbers(), ints) + first;
-    _mm512_storeu_si512(out, _mm512_maskz_compress_epi32(mask, (x86_ints)numbers));
+    _mm512_storeu_si512(out, _mm512_maskz_compress_epi32(mask, (longs)numbers));
     return __builtin_popcount(mask);
 }
 #else
@@ -226,7 +227,7 @@ PRIMITIVE int list_lanes(int32_t *out, int32_t first, unsigned mask) {
 #if defined(X86) && REAL_BITS == 32
 #define FAST_SHORTS 1
 PRIMITIVE vec add_short_products(vec sum, vec a, vec b) {
-    return (vec)((ints)sum + (ints)X86(madd_epi16)((x86_ints)a, (x86_ints)b));
+    return (vec)((ints)sum + (ints)X86(madd_epi16)((longs)a, (longs)b));
 }
 #else
 #define FAST_SHORTS 0

@@ -90,8 +90,8 @@ cdef inline void descend(State* state, double tol, bint moves_rows) noexcept nog
         count_steps(state.team, 1)
         if not is_running(state):
             return
-        if moves_rows and state.n_iter >= 4 and state.n_iter & (state.n_iter - 1) == 0:
-            # Centres rounded to a coarse float32 grid can undo moves for ever.
+        if moves_rows and state.n_iter % (4 if state.n_iter < 16 else 16) == 0:
+            # Where floats barely resolve the clusters, rounded centres can undo moves for ever.
             moves_rows = measure(state) < checkpoint
             checkpoint = state.inertia
         # The last measured inertia is the larger, so it spares most rounds a measurement.
