@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -32,24 +33,30 @@ def _read_lines(path: Path) -> list[tuple[int, list[str]]]:
     return [(number, row) for number, row in enumerate(rows, 1) if "".join(row).strip()]
 
 
+def _is_text(cells: list[str]) -> bool:
+    return not any(_is_number(cell.replace(",", ".")) for cell in cells)
+
+
 def _read_text(path: Path) -> np.ndarray:
     lines = _read_lines(path)
     if not lines:
         raise ValueError("it is empty")
     first_number, width = lines[0][0], len(lines[0][1])
-    if not any(_is_number(cell.replace(",", ".")) for cell in lines[0][1]):
-        del lines[0]  # a header
+    header = [lines.pop(0)] if _is_text(lines[0][1]) else []
+    if len(lines) > 1 and _is_text(lines[0][1]):
+        raise ValueError(f"line {lines[0][0]} is more text: keep only one line above the numbers")
     for number, cells in lines:
         if len(cells) != width:
             raise ValueError(
                 f"line {number} has {len(cells)} cells, but line {first_number} has {width}. "
                 "Remove any title or footer, and use one separator and decimal points."
             )
-        for column, cell in enumerate(cells, 1):
-            if not _is_number(cell):
-                hint = " Write numbers with a decimal point and no commas." if "," in cell else ""
-                raise ValueError(f"line {number}, column {column} is {cell!r}, not a number.{hint}")
-    return np.array([[float(cell) for cell in cells] for _, cells in lines]).reshape(-1, width)
+    filled = [i for i in range(width) if any(row[i].strip() for _, row in header + lines)]
+    for (number, cells), column in itertools.product(lines, filled):
+        if not _is_number(cell := cells[column]):
+            hint = " Write numbers with a decimal point and no commas." if "," in cell else ""
+            raise ValueError(f"line {number}, column {column + 1} is {cell!r}, not a number.{hint}")
+    return np.array([[float(cells[column]) for column in filled] for _, cells in lines])
 
 
 def read_table(path: Path) -> np.ndarray:

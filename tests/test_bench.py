@@ -51,8 +51,8 @@ def test_the_users_own_tables(tmp_path):
     X = cx.datasets.iris().X
     np.savetxt(tmp_path / "a.data.gz", X)
     (tmp_path / "a.labels0.gz").write_bytes(gzip.compress(b"1\n2\n3\n"))
-    rows = "\r\n".join(" ; ".join(map(str, row)) for row in X)
-    (tmp_path / "b.csv").write_text(f"w;x;y;z\r\n\r\n{rows}\r\n;;;\r\n", "utf-8-sig", newline="")
+    rows = "\r\n".join(" ; ".join(map(str, row)) + ";" for row in X)
+    (tmp_path / "b.csv").write_text(f"w;x;y;z;\r\n\r\n{rows}\r\n;;;\r\n", "utf-8-sig", newline="")
     (tmp_path / "b.labels").write_text("1\n2\n3\n")
     done = bench("--data", tmp_path, "--peer=none")
     assert done.stdout.count("inertia 78.8514 to 78.8514") == 4, done.stderr
@@ -65,7 +65,7 @@ def test_the_users_own_tables(tmp_path):
             b"a;b\n1,5;2,5\n",
             "line 2, column 1 is '1,5', not a number. Write numbers with a decimal point",
         ),
-        (b"Title\na,b\n1,2\n", "line 2 has 2 cells, but line 1 has 1"),
+        (b"Title\na,b\n1,2\n", "line 2 is more text"),
         (b"1,2\n3,\n", "line 2, column 2 is ''"),
         (b"1,2\n3,nan\n", "data row 2 is not finite"),
         ("a,b\n1,2\n".encode("utf-16"), "not UTF-8"),
