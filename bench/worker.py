@@ -35,11 +35,14 @@ def peak_memory(call: Callable[[], np.ndarray]) -> int | None:
 
 
 def timed(call: Callable[[], np.ndarray]) -> tuple[float, np.ndarray]:
-    started, n_calls = time.perf_counter(), 1
-    answer = call()
-    while (elapsed := time.perf_counter() - started) < _LEAST_SECONDS:
-        del answer
-        answer, n_calls = call(), n_calls + 1
+    """Freeing the answer is not timed, since a single call would not pay for that either."""
+    elapsed, n_calls = 0.0, 0
+    while elapsed < _LEAST_SECONDS:
+        answer = None
+        started = time.perf_counter()
+        answer = call()
+        elapsed += time.perf_counter() - started
+        n_calls += 1
     return elapsed / n_calls, answer
 
 
