@@ -142,16 +142,10 @@ def test_a_huge_row_leaves_nothing_behind_in_the_sums():
     assert fit.centers.ravel().tolist() == [0.5, 1.35e18]
 
 
-@frozen.cases("kmeans_lloyd", lambda case: not case["expected"]["ambiguous"])
+@frozen.cases("kmeans_lloyd")
 def test_equals_r(X, params, expected):
     fit = cx.kmeans(X, params["k"], init=X[params["init_rows"]])
     assert fit.converged
     assert fit.labels.tolist() == expected["labels"]
     np.testing.assert_allclose(fit.centers, expected["centers"], 1e-12, 1e-12)
     assert fit.inertia == pytest.approx(expected["tot_withinss"], 1e-12)
-
-
-@frozen.cases("kmeans_lloyd", lambda case: case["expected"]["ambiguous"])
-def test_ends_at_a_fixed_point_where_r_met_ties(X, params, expected):
-    fit = cx.kmeans(X, params["k"], init=X[params["init_rows"]])
-    np.testing.assert_array_equal(naive.lloyd(X, fit.centers, 1)[0], fit.labels)
