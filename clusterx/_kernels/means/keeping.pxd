@@ -3,10 +3,8 @@
 from clusterx._kernels.means.coding cimport (
     FLOATS, SHORTS, coded_width, pack_floats, write_integers,
 )
-from clusterx._kernels.means.screen cimport Screen, Tile, open_tile, take_from
-from clusterx._kernels.runtime cimport (
-    Arena, Team, Worker, allocate, allocate_zeros, run_tasks,
-)
+from clusterx._kernels.means.screen cimport Screen, Tile, open_tiles, take_from
+from clusterx._kernels.runtime cimport Arena, Team, Worker, allocate, run_tasks
 from clusterx._kernels.tile cimport PANEL
 from clusterx._kernels.vector cimport ceil_div, real, round_up
 
@@ -42,15 +40,13 @@ cdef inline void keep_rows(
     cdef bint has_integers = screen.coding.n_codes > SHORTS
     cdef bint keeps_floats = uses_floats and 4 * n_floats <= MAX_FLOAT_BYTES
     cdef Keeping job = Keeping(screen, NULL)
-    cdef int code, slot
+    cdef int code
     if screen.rows.offsets != NULL or not (keeps_floats or has_integers):
         return
     if keeps_floats:
         screen.kept[FLOATS] = <real*>allocate(arena, n_floats, sizeof(real))
     for code in range(SHORTS, screen.coding.n_codes):
         screen.kept[code] = <real*>allocate(arena, n, coded_width(&screen.coding, code) * 4)
-    job.tiles = <Tile*>allocate_zeros(arena, team.n_threads, sizeof(Tile))
-    for slot in range(0 if arena.failed else team.n_threads):
-        open_tile(job.tiles + slot, screen, 0, arena)
+    job.tiles = open_tiles(screen, team.n_threads, 0, arena)
     if not arena.failed:
         run_tasks(team, keep_task, &job, ceil_div(n, TASK_ROWS))

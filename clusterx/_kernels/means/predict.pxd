@@ -6,10 +6,10 @@ from libc.string cimport memcpy
 from clusterx._kernels.means.book cimport Book, code_centers, note_longest, open_book
 from clusterx._kernels.means.nearest cimport find_nearest
 from clusterx._kernels.means.points cimport note_length
-from clusterx._kernels.means.screen cimport Screen, Tile, foresee, open_screen, open_tile, take_from
-from clusterx._kernels.runtime cimport (
-    Arena, Team, Worker, allocate, allocate_zeros, release, run_tasks,
+from clusterx._kernels.means.screen cimport (
+    Screen, Tile, foresee, open_screen, open_tiles, take_from,
 )
+from clusterx._kernels.runtime cimport Arena, Team, Worker, allocate, release, run_tasks
 from clusterx._kernels.tile cimport PANEL
 from clusterx._kernels.vector cimport ceil_div
 
@@ -55,16 +55,12 @@ cdef inline bint predict_nearest(
     """`screen` needs only its rows; `centers` are in scaled units. False if memory ran out."""
     cdef Arena arena = Arena(NULL, False)
     cdef Prediction job
-    cdef int slot
     open_screen(screen, k, &arena)
     open_book(&job.book, &screen.coding, &screen.rows, k, &arena)
     job.screen, job.centers, job.labels = screen, centers, labels
     job.task_panels = (1 << 17) // ((k + 16) * (screen.rows.width + 4)) + 1
     job.all_centers = <int32_t*>allocate(&arena, k, sizeof(int32_t))
-    job.tiles = <Tile*>allocate_zeros(&arena, team.n_threads, sizeof(Tile))
-    if not arena.failed:
-        for slot in range(team.n_threads):
-            open_tile(job.tiles + slot, screen, k, &arena)
+    job.tiles = open_tiles(screen, team.n_threads, k, &arena)
     if not arena.failed:
         run_tasks(team, enter_task, &job, ceil_div(k, PANEL))
         note_longest(&job.book, &screen.coding)

@@ -24,7 +24,7 @@ from clusterx._kernels.means.coding cimport (
 from clusterx._kernels.means.points cimport (
     Row, Rows, lines_to_fetch, row_at, squared_distance, value_at,
 )
-from clusterx._kernels.runtime cimport Arena, allocate
+from clusterx._kernels.runtime cimport Arena, allocate, allocate_zeros
 from clusterx._kernels.tile cimport (
     PANEL, PANEL_VECS, TILE_ROWS, ByteProducts, FullStrip, FusedShortProducts, ShortProducts,
     SquaredGap, Strip, TwoRows, accumulate, pack_panel,
@@ -108,6 +108,17 @@ cdef inline void open_tile(
         tile.own_integers = <real*>allocate(arena, coded_width(&screen.coding, SHORTS) * PANEL, 4)
     if rows.layout != NULL:
         tile.scratch = <double*>allocate(arena, LANES * rows.padded, sizeof(double))
+
+
+cdef inline Tile* open_tiles(
+    const Screen* screen, int n_threads, Py_ssize_t capacity, Arena* arena
+) noexcept nogil:
+    """One per thread. Check `arena.failed` afterwards."""
+    cdef Tile* tiles = <Tile*>allocate_zeros(arena, n_threads, sizeof(Tile))
+    cdef int slot
+    for slot in range(0 if arena.failed else n_threads):
+        open_tile(tiles + slot, screen, capacity, arena)
+    return tiles
 
 
 cdef inline void gather(
