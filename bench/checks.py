@@ -38,6 +38,8 @@ def digest(task: str, answer: ndarray) -> ndarray:
     """The part of an answer that leaves the contender's process."""
     if task in ("lloyd", "kmeans"):
         return np.asarray(answer)
+    if task == "linkage":
+        return np.sort(answer)
     return answer.ravel()[np.random.default_rng(0).integers(answer.size, size=_SAMPLE)]
 
 
@@ -76,4 +78,5 @@ CHECKS: dict[str, Callable[[Inputs, list[ndarray], list[ndarray], Contender], Ve
     "kmeans": _no_worse,
     "cdist": _same_distances,
     "pdist": _same_distances,
+    "linkage": _same_distances,
 }

@@ -1,7 +1,7 @@
 """Who races. A contender takes a workload's inputs and settings, and a seed.
 
-It returns the centres for k-means, or the distances. Its imports are inside it, so that each
-process loads one library only; the first, untimed call pays for them.
+It returns the centres for k-means, the heights for linkage, or the distances. Its imports are
+inside it, so that each process loads one library only; the first, untimed call pays for them.
 """
 
 import dataclasses
@@ -16,6 +16,7 @@ from numpy import ndarray
 
 OURS = "clusterx"
 OURS_ALONE = "clusterx, 1 thread"
+_MOST_ROWS_FOR_A_MATRIX = 40_000
 
 
 class UnsupportedError(Exception):
@@ -180,3 +181,40 @@ def faiss_cdist(X: ndarray, Y: ndarray, metric: str, seed: int) -> ndarray:
         raise UnsupportedError(f"no {metric} distance")
     squares = faiss.pairwise_distances(X, Y)
     return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
+
+
+@contender("linkage", OURS_ALONE, "clusterx", n_threads=1)
+@contender("linkage", OURS, "clusterx")
+def our_linkage(X: ndarray, method: str, seed: int, **options: Any) -> ndarray:
+    import clusterx as cx
+
+    metric = "precomputed" if X.ndim == 1 else "euclidean"
+    return cx.linkage(X, method, metric=metric, **options).heights
+
+
+@contender("linkage", "quitefastmst", "quitefastmst")
+def quitefastmst_linkage(X: ndarray, method: str, seed: int) -> ndarray:
+    """The spanning tree alone, which is less work than the hierarchy."""
+    import quitefastmst
+
+    if method != "single" or X.ndim == 1:
+        raise UnsupportedError("single linkage of rows only")
+    return quitefastmst.mst_euclid(X)[0]
+
+
+@contender("linkage", "fastcluster vector", "fastcluster")
+def vector_linkage(X: ndarray, method: str, seed: int) -> ndarray:
+    import fastcluster
+
+    if method not in ("single", "ward", "centroid", "median") or X.ndim == 1:
+        raise UnsupportedError("not for this method or input")
+    return fastcluster.linkage_vector(X, method)[:, 2]
+
+
+@contender("linkage", "SciPy", "scipy", package="scipy.cluster.hierarchy")
+@contender("linkage", "fastcluster", "fastcluster", package="fastcluster")
+def matrix_linkage(X: ndarray, method: str, seed: int, package: str) -> ndarray:
+    module = importlib.import_module(package)
+    if X.ndim == 2 and len(X) > _MOST_ROWS_FOR_A_MATRIX:
+        raise UnsupportedError("its matrix would be too large")
+    return module.linkage(X, method)[:, 2]

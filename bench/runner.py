@@ -192,7 +192,7 @@ def race(workload: Workload, n_rounds: int, scale: float, peers: list[str] | Non
     settings = "".join(f", {key} {value}" for key, value in workload.settings.items())
     return Race(
         workload.name,
-        f"{X.shape[0]:,} x {X.shape[1]:,} {X.dtype}{settings}",
+        " x ".join(f"{length:,}" for length in X.shape) + f" {X.dtype}{settings}",
         workload.target if scale == 1 else None,
         sum(array.nbytes for array in inputs.values()),
         {lane.entry.name: lane.entry for lane in lanes},

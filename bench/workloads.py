@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+import clusterx as cx
 from clusterx import datasets
 
 Inputs = dict[str, np.ndarray]
@@ -57,6 +58,16 @@ def pdist(name: str, rows: Rows, n: int, metric: str, target: float | None) -> W
     )
 
 
+def linkage(
+    name: str, rows: Rows, n: int, method: str, target: float | None, is_given: bool = False
+) -> Workload:
+    def make(scale: float) -> Inputs:
+        X = rows(max(int(n * scale), 3)).X
+        return {"X": cx.pdist(X) if is_given else X}
+
+    return Workload(name, "linkage", make, {"method": method}, target)
+
+
 def clustered(d: int, k: int, dtype: type = np.float64) -> Rows:
     return lambda n: datasets.clustered(n, d, k, dtype=dtype)
 
@@ -84,4 +95,19 @@ WORKLOADS = [
     cdist("cdist-tiny", clustered(3, 2), 5, "euclidean", None),
     pdist("pdist-euclidean", clustered(30, 20), 9000, "euclidean", 8),
     pdist("pdist-jaccard", lambda n: datasets.bits(n, 1000), 3000, "jaccard", 100),
+    linkage("linkage-ward-3", clustered(3, 20), 30_000, "ward", 15),
+    linkage("linkage-ward-10", clustered(10, 20), 14_000, "ward", 10),
+    linkage("linkage-ward-50", clustered(50, 20), 14_000, "ward", 10),
+    linkage("linkage-average-10", clustered(10, 20), 14_000, "average", 10),
+    linkage("linkage-average-50", clustered(50, 20), 14_000, "average", 10),
+    linkage("linkage-complete-given-10", clustered(10, 20), 14_000, "complete", 10, is_given=True),
+    linkage("linkage-complete-given-50", clustered(50, 20), 14_000, "complete", 10, is_given=True),
+    linkage("linkage-centroid", clustered(10, 20), 14_000, "centroid", 5),
+    linkage("linkage-single-3", clustered(3, 20), 700_000, "single", 2),
+    linkage("linkage-single-patches", lambda n: datasets.patches(n, 4), 22_000, "single", 4),
+    linkage("linkage-tiny", clustered(5, 3), 100, "ward", None),
+    linkage("tree-average-200k", clustered(10, 20), 200_000, "average", None),
+    linkage("tree-complete-200k", clustered(10, 20), 200_000, "complete", None),
+    linkage("tree-ward-2m", clustered(3, 20), 2_000_000, "ward", None),
+    linkage("tree-single-2m", clustered(3, 20), 2_000_000, "single", None),
 ]

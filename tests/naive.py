@@ -95,3 +95,50 @@ def maxmin_rows(X, k):
 def same_partition(labels, others):
     pairs = set(zip(np.asarray(labels).tolist(), np.asarray(others).tolist(), strict=True))
     return len(pairs) == len(set(labels)) == len(set(others))
+
+
+def cluster_distance(method, D, a, b):
+    """From the definitions. A cluster is its rows, their weights, and their shares by depth."""
+    block = D[np.ix_(a["rows"], b["rows"])]
+    if method in ("single", "complete"):
+        return block.min() if method == "single" else block.max()
+    key = "shares" if method in ("weighted", "median") else "weights"
+    u, v = (side[key] / side[key].sum() for side in (a, b))
+    if method in ("average", "weighted"):
+        return u @ block @ v
+    square = u @ block**2 @ v
+    if method != "rms":
+        square -= u @ D[np.ix_(a["rows"], a["rows"])] ** 2 @ u / 2
+        square -= v @ D[np.ix_(b["rows"], b["rows"])] ** 2 @ v / 2
+    if method == "ward":
+        square *= 2 / (1 / a["weights"].sum() + 1 / b["weights"].sum())
+    return np.sqrt(max(square, 0))
+
+
+def assert_merges_are_closest(matrix, D, method, weights=None):
+    """Replay a linkage matrix, whichever way it broke ties."""
+    n, D = len(D), np.asarray(D, np.longdouble)
+    weights = np.ones(n) if weights is None else weights
+    alive = {i: {"rows": [i], "weights": weights[[i]], "shares": np.ones(1)} for i in range(n)}
+    between = np.full((2 * n, 2 * n), np.inf)
+    for i in range(n):
+        between[i, :i] = [cluster_distance(method, D, alive[i], alive[j]) for j in range(i)]
+    slack = 1e-7 * D.max() if method in ("ward", "centroid", "median") else 0
+    for step, (left, right, height, size) in enumerate(matrix):
+        left, right = int(left), int(right)
+        np.testing.assert_allclose([between[right, left], between.min()], height, 1e-10, slack)
+        a, b = alive.pop(left), alive.pop(right)
+        between[[left, right]] = between[:, [left, right]] = np.inf
+        union = {key: np.concatenate([a[key], b[key]]) for key in a}
+        union["shares"] /= 2
+        assert len(union["rows"]) == size
+        for node, other in alive.items():
+            between[n + step, node] = cluster_distance(method, D, union, other)
+        alive[n + step] = union
+
+
+def clusters_of(matrix):
+    members = [frozenset([row]) for row in range(len(matrix) + 1)]
+    for left, right in matrix[:, :2].astype(int):
+        members.append(members[left] | members[right])
+    return set(members)

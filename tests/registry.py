@@ -12,18 +12,21 @@ import clusterx as cx
 @dataclasses.dataclass(frozen=True)
 class Entry:
     name: str  # the public name, then any variant
-    call: Callable  # of a table and the shared keywords; returns an array or a clustering
+    call: Callable  # of a table and the shared keywords; returns an array or a result
     degree: int = 1  # an array result scales with this power of the units
     ignores_origin: bool = True
     takes_sparse: bool = False
     takes_missing: bool = False
     takes_text: bool = False
     has_progress: bool = True
-    is_quadratic: bool = False
+    is_quadratic: bool = False  # its result
+    is_on_all_pairs: bool = False  # its time
+    keeps_float32: bool = True
+    copies: float = 1.5  # of the input, in memory at once
     slow: Callable | None = None  # a call that runs for seconds
 
     def rows(self, n_linear, n_quadratic):
-        return n_quadratic if self.is_quadratic else n_linear
+        return n_quadratic if self.is_quadratic or self.is_on_all_pairs else n_linear
 
 
 def noise(n, d):
@@ -50,6 +53,26 @@ def kmeans(variant, k=3, traits=None, **options):
 
 def slow_kmeans(n, d, k, **options):
     return {"slow": lambda: cx.kmeans(noise(n, d), k, rng=0, tol=0, **options)}
+
+
+def linkage(method, metric=None, slow_shape=None, degree=1, **traits):
+    def call(X, **shared):
+        return cx.linkage(X, method, metric=metric or "euclidean", cache_bytes=10**6, **shared)
+
+    return Entry(
+        f"linkage {method} {metric or ''}".strip(),
+        call,
+        degree,
+        is_on_all_pairs=True,
+        keeps_float32=False,
+        copies=12,
+        slow=slow_shape and (lambda: call(noise(*slow_shape))),
+        **{"takes_sparse": metric is None, **traits},
+    )
+
+
+def plain_tree(X):
+    return cx.linkage(X, metric="euclidean")
 
 
 def fitted(X, n_threads=None):
@@ -106,10 +129,43 @@ ENTRIES = [
         takes_sparse=True,
         has_progress=False,
     ),
+    linkage("single", slow_shape=(100_000, 60)),
+    linkage("single", "manhattan", slow_shape=(400_000, 12)),
+    linkage("complete"),
+    linkage("average", slow_shape=(100_000, 10)),
+    linkage("average", "gower", degree=0, takes_missing=True, takes_text=True),
+    linkage("weighted"),
+    linkage("rms"),
+    linkage("ward", slow_shape=(100_000, 100)),
+    linkage("centroid", slow_shape=(1_000_000, 4)),
+    linkage("median"),
+    Entry(
+        "cluster_variables",
+        cx.cluster_variables,
+        0,
+        copies=4,
+        keeps_float32=False,
+        slow=lambda: cx.cluster_variables(noise(200, 60_000)),
+    ),
+    Entry(
+        "cophenetic",
+        lambda X, **shared: plain_tree(X).cophenetic(**shared),
+        takes_sparse=True,
+        is_on_all_pairs=True,
+        keeps_float32=False,
+    ),
+    Entry(
+        "cophenetic_correlation",
+        lambda X, **shared: plain_tree(X).cophenetic_correlation(X, metric="euclidean", **shared),
+        0,
+        takes_sparse=True,
+        is_on_all_pairs=True,
+        slow=lambda: plain_tree(X := noise(100_000, 2)).cophenetic_correlation(X, metric=None),
+    ),
 ]
 
 # Public functions that take no table of rows, and are tested on their own.
-WITHOUT_ROWS = {"show_config", "squareform"}
+WITHOUT_ROWS = {"graph_distances", "graph_jaccard", "show_config", "squareform", "tree_distance"}
 
 
 def each_entry(keep=lambda entry: True):
@@ -119,8 +175,8 @@ def each_entry(keep=lambda entry: True):
 
 def arrays_of(result):
     """All the numbers of a result, by name."""
-    if isinstance(result, np.ndarray):
-        return {"result": result}
+    if isinstance(result, np.ndarray | float):
+        return {"result": np.asarray(result)}
     values = {field.name: getattr(result, field.name) for field in dataclasses.fields(result)}
     return {
         name: np.asarray(value)

@@ -19,13 +19,20 @@ def bench(*arguments):
 
 def test_a_race_of_each_kind(tmp_path):
     done = bench(
-        *["lloyd-few", "kmeans-tiny", "cdist-narrow", "pdist-jaccard", "--scale=0.02"],
+        *[
+            "lloyd-few",
+            "kmeans-tiny",
+            "cdist-narrow",
+            "pdist-jaccard",
+            "linkage-centroid",
+            "--scale=0.02",
+        ],
         *["--peer=scikit-learn", "--peer=SciPy"],
         *["--json", tmp_path / "races.json", "--chart", tmp_path / "races.svg"],
     )
     assert done.returncode == 0, done.stderr
     races = json.loads((tmp_path / "races.json").read_text())["races"]
-    assert len(races) == 4
+    assert len(races) == 5
     for race in races:
         assert all(entry["counts"] for entry in race["entries"].values())
         assert race["ratio"] > 0

@@ -4,6 +4,7 @@ import dataclasses
 import inspect
 import os
 import pickle
+import re
 import sys
 import threading
 import time
@@ -33,6 +34,9 @@ def table(n=60, d=4):
 def assert_close(result, expected, factor=1.0):
     if isinstance(result, cx.Clustering):
         np.testing.assert_array_equal(result.labels, expected.labels)
+    elif isinstance(result, cx.Tree):
+        np.testing.assert_array_equal(result.cut([2, 3, 4]), expected.cut([2, 3, 4]))
+        assert_close(result.heights, expected.heights, factor)
     else:
         np.testing.assert_allclose(result / factor, expected, rtol=1e-6, atol=1e-6)
 
@@ -83,7 +87,8 @@ class TestUnitsAndOrigin:
 @each_entry()
 @pytest.mark.parametrize("width", [3, 24])
 def test_same_bits_on_any_number_of_threads(entry, width):
-    X = cx.datasets.clustered(entry.rows(40_000, 700), width, 9).X
+    n_rows = 2500 if entry.name.startswith("linkage") else entry.rows(40_000, 700)
+    X = cx.datasets.clustered(n_rows, width, 9).X
     alone = entry.call(X, n_threads=1)
     for n_threads in (2, 3):
         assert_same_bits(entry.call(X, n_threads=n_threads), alone)
@@ -196,7 +201,7 @@ class TestBounded:
         left = tracemalloc.get_traced_memory()[0]
         tracemalloc.stop()
         output = sum(values.nbytes for values in arrays_of(entry.call(X)).values())
-        assert peak - output < 1.5 * X.nbytes + 3e6
+        assert peak - output < entry.copies * X.nbytes + 3e6
         assert left < 1e5
 
     @pytest.mark.skipif(sys.platform != "linux", reason="free memory is known on Linux")
@@ -214,8 +219,9 @@ class TestBounded:
         except ValueError as error:
             result = str(error)
         if isinstance(result, str):
-            assert "only 1 distinct" in result or "singular" in result
+            assert re.search("only 1 distinct|singular|is constant|all equal", result)
         else:
+            result = getattr(result, "heights", result)
             assert np.isfinite(result).all()
             assert np.ptp(result) == 0
 
@@ -272,7 +278,7 @@ class TestOneGate:
             assert_same_bits(entry.call(form(X, tmp_path_factory.mktemp("form"))), expected)
         np.testing.assert_array_equal(X, before)
 
-    @each_entry()
+    @each_entry(lambda entry: entry.keeps_float32)
     @pytest.mark.parametrize("form", [np.asarray, pd.DataFrame, lambda X: X.astype(">f4")])
     def test_float32_stays_float32(self, entry, form):
         arrays = arrays_of(entry.call(form(table().astype(np.float32)))).values()

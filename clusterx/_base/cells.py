@@ -123,6 +123,6 @@ def converted(cells: Array, dtype: np.dtype[Any]) -> Array:
         return cells.astype(dtype, order="C")
     values = np.empty(cells.shape, dtype)
     with np.errstate(over="ignore"):  # the gate reports a long double that became infinite
-        for block in row_blocks(*cells.shape):
+        for block in row_blocks(len(cells), cells.size // len(cells)):
             values[block] = cells[block]
     return values

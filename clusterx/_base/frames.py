@@ -49,6 +49,16 @@ def frame_cells(table: Any, name: str) -> tuple[Array, tuple[Hashable, ...]]:
     return cells.T, tuple(schema)
 
 
+def row_names(table: Any) -> tuple[Hashable, ...] | None:
+    """A pandas index, unless it only counts the rows."""
+    index = getattr(table, "index", None)
+    if index is None or not hasattr(index, "tolist"):
+        return None
+    if index.dtype.kind in "iu" and np.array_equal(index, np.arange(len(index))):
+        return None
+    return tuple(index.tolist())
+
+
 def _describe(dtype: Any) -> str:
     import narwhals.stable.v2 as nw
 

@@ -42,6 +42,9 @@ class Table(NamedTuple):
     def is_sparse(self) -> bool:
         return type(self.values) is SparseRows
 
+    def take(self, rows: Array) -> "Table":
+        return self._replace(values=self.values.take(rows) if self.is_sparse else self.values[rows])
+
 
 def as_table(
     table: TableLike,

@@ -55,6 +55,13 @@ class Job(Monitor):
             self.report()
             self._bar = None
 
+    @contextlib.contextmanager
+    def uncounted(self) -> Iterator[None]:
+        """For a helper kernel, whose steps are not the bar's."""
+        bar, self._bar, done = self._bar, None, self.steps_done
+        yield
+        self._bar, self.steps_done = bar, done
+
     def report(self) -> None:
         if self._bar is not None:
             done = self.steps_done

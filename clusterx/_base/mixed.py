@@ -35,6 +35,14 @@ class MixedTable(NamedTuple):
     columns: Columns
     dtype: np.dtype[Any]  # the precision of results
 
+    @property
+    def n_rows(self) -> int:
+        return len(self.by_column[0].cells)
+
+    def take(self, rows: Array) -> "MixedTable":
+        taken = [column._replace(cells=column.cells[rows]) for column in self.by_column]
+        return self._replace(by_column=taken)
+
 
 def as_mixed_table(table: TableLike, name: str) -> MixedTable:
     if is_sparse(table):

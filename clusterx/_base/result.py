@@ -3,20 +3,21 @@
 import dataclasses
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from clusterx._base.types import Array, Labels
 
 _MAX_ROWS_SHOWN = 20
+_Value = TypeVar("_Value")
 
 
 class ConvergenceWarning(UserWarning):
     """The default iteration limit ended a fit before it converged."""
 
 
-def _frozen(value: Any) -> Any:
+def frozen(value: _Value) -> _Value:
     if isinstance(value, np.ndarray):
         value.setflags(write=False)
     return value
@@ -37,7 +38,7 @@ class Result:
 
     def __post_init__(self) -> None:
         for value in vars(self).values():
-            _frozen(value)
+            frozen(value)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), tuple(getattr(self, field.name) for field in dataclasses.fields(self))
@@ -61,8 +62,7 @@ class Clustering(Result):
     @functools.cached_property
     def sizes(self) -> Array:
         """The number of rows in each cluster, whatever their weights."""
-        sizes: Array = _frozen(np.bincount(self.labels + 1, minlength=self.k + 1)[1:])
-        return sizes
+        return frozen(np.bincount(self.labels + 1, minlength=self.k + 1)[1:])
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self._headline()}>"

@@ -1,10 +1,10 @@
 """Between square and condensed distance matrices."""
 
 from cython cimport floating
-from libc.math cimport fabs
 from libc.string cimport memcpy
 
-from clusterx._kernels.runtime cimport Arena, Monitor, Worker, allocate, release, run_tasks
+from clusterx._kernels.pairs cimport row_offset
+from clusterx._kernels.runtime cimport Monitor, Task, Worker, run_tasks
 from clusterx._kernels.vector cimport ceil_div
 
 
@@ -17,14 +17,6 @@ ctypedef struct Forms:
     void* condensed
     Py_ssize_t n
     bint is_float32
-    double relative  # the two sides of the diagonal may differ by relative x value + absolute
-    double absolute
-    Py_ssize_t* first_uneven  # per band: row * n + column, or -1
-
-
-cdef inline Py_ssize_t row_offset(Py_ssize_t n, Py_ssize_t row) noexcept nogil:
-    """Add a column to the right of the diagonal to get the condensed index."""
-    return row * n - (row + 1) * (row + 2) // 2
 
 
 cdef inline void read_columns(
@@ -66,32 +58,6 @@ cdef void expand_band(
         first += BAND
 
 
-cdef inline bint is_uneven(const Forms* forms, double upper, double lower) noexcept nogil:
-    return not (
-        fabs(upper - lower) <= forms.relative * min(fabs(upper), fabs(lower)) + forms.absolute
-        or (upper != upper and lower != lower)
-    )
-
-
-cdef Py_ssize_t condense_band(
-    const Forms* forms, const floating* square, floating* condensed, Py_ssize_t start
-) noexcept nogil:
-    cdef Py_ssize_t n = forms.n, end = min(start + BAND, n), block, row, column
-    cdef floating upper, lower
-    for row in range(start, end):
-        memcpy(
-            condensed + row_offset(n, row) + row + 1, square + row * n + row + 1,
-            (n - row - 1) * sizeof(floating),
-        )
-    for block in range(start // BAND, ceil_div(n, BAND)):
-        for column in range(block * BAND, min((block + 1) * BAND, n)):
-            for row in range(start, min(end, column)):
-                upper, lower = square[row * n + column], square[column * n + row]
-                if upper != lower and is_uneven(forms, upper, lower):
-                    return row * n + column
-    return -1
-
-
 cdef void expand_task(void* context, Py_ssize_t band, Worker* worker) noexcept nogil:
     cdef Forms* forms = <Forms*>context
     if forms.is_float32:
@@ -102,54 +68,34 @@ cdef void expand_task(void* context, Py_ssize_t band, Worker* worker) noexcept n
 
 cdef void condense_task(void* context, Py_ssize_t band, Worker* worker) noexcept nogil:
     cdef Forms* forms = <Forms*>context
-    if forms.is_float32:
-        forms.first_uneven[band] = condense_band(
-            forms, <float*>forms.square, <float*>forms.condensed, band * BAND
-        )
-    else:
-        forms.first_uneven[band] = condense_band(
-            forms, <double*>forms.square, <double*>forms.condensed, band * BAND
+    cdef Py_ssize_t n = forms.n, itemsize = 4 if forms.is_float32 else 8, row
+    for row in range(band * BAND, min((band + 1) * BAND, n)):
+        memcpy(
+            <char*>forms.condensed + (row_offset(n, row) + row + 1) * itemsize,
+            <char*>forms.square + (row * n + row + 1) * itemsize, (n - row - 1) * itemsize,
         )
 
 
-cdef int run_expansion(Forms forms, Monitor monitor) except -1:
+cdef int run_bands(Task task, Forms forms, Monitor monitor) except -1:
     with nogil:
-        run_tasks(&monitor.team, expand_task, &forms, ceil_div(forms.n, BAND))
+        run_tasks(&monitor.team, task, &forms, ceil_div(forms.n, BAND))
     return monitor.raise_if_stopped()
 
 
 def expand(const floating[::1] condensed, floating[:, ::1] square, Monitor monitor):
     cdef void* values = <void*>&condensed[0]
     cdef Py_ssize_t n = square.shape[0]
-    run_expansion(Forms(&square[0, 0], values, n, floating is float, 0, 0, NULL), monitor)
+    run_bands(expand_task, Forms(&square[0, 0], values, n, floating is float), monitor)
 
 
 def mirror(floating[:, ::1] square, Monitor monitor):
     """Copy the upper half to the lower."""
     cdef Py_ssize_t n = square.shape[0]
-    run_expansion(Forms(&square[0, 0], NULL, n, floating is float, 0, 0, NULL), monitor)
+    run_bands(expand_task, Forms(&square[0, 0], NULL, n, floating is float), monitor)
 
 
-def condense(
-    const floating[:, ::1] square, floating[::1] condensed, double relative, double absolute,
-    Monitor monitor,
-):
-    """Copy the upper triangle. Return an entry that differs from its mirror image, or None."""
-    cdef Py_ssize_t n = square.shape[0], n_bands = ceil_div(n, BAND), band
-    cdef Arena arena = Arena(NULL, False)
-    cdef Py_ssize_t* uneven = <Py_ssize_t*>allocate(&arena, n_bands, sizeof(Py_ssize_t))
-    cdef Forms forms = Forms(
-        <void*>&square[0, 0], &condensed[0], n, floating is float, relative, absolute, uneven
-    )
-    if arena.failed:
-        raise MemoryError
-    try:
-        with nogil:
-            run_tasks(&monitor.team, condense_task, &forms, n_bands)
-        monitor.raise_if_stopped()
-        for band in range(n_bands):
-            if uneven[band] >= 0:
-                return divmod(uneven[band], n)
-        return None
-    finally:
-        release(&arena)
+def condense(const floating[:, ::1] square, floating[::1] condensed, Monitor monitor):
+    """Copy the upper triangle."""
+    cdef void* values = <void*>&square[0, 0]
+    cdef Py_ssize_t n = square.shape[0]
+    run_bands(condense_task, Forms(values, &condensed[0], n, floating is float), monitor)

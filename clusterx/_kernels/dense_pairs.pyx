@@ -1,11 +1,13 @@
 """Tiles of distances between dense rows, in any metric."""
 
+from libc.stdint cimport int64_t
+
 from clusterx._kernels cimport metrics
 from clusterx._kernels.metrics cimport Metric, finish_sums, redo_pair, sum_strip
 from clusterx._kernels.pairs cimport Pairs, Span, wrap_pairs
-from clusterx._kernels.runtime cimport Arena, Monitor, Worker, allocate, release, run_tasks
+from clusterx._kernels.runtime cimport Arena, Monitor, Team, Worker, allocate, release, run_tasks
 from clusterx._kernels.tile cimport (
-    PANEL, PANEL_VECS, TILE_ROWS, FullStrip, Strip, TwoRows, pack_panel,
+    PANEL, PANEL_VECS, TILE_ROWS, FullStrip, OneRow, Strip, TwoRows, height_of, pack_panel,
 )
 from clusterx._kernels.vector cimport (
     LANES, ceil_div, less_mask, lowest_bit, prefetch, real, round_up, splat, store, store_some, vec,
@@ -15,6 +17,7 @@ from clusterx._kernels.vector cimport (
 cdef enum:
     TILE_BYTES = 256 << 10  # of panels: a share of the second-level cache
     ROWS_TO_KEEP_PANELS = 200  # fewer rows read each panel too seldom to pay for a packed copy
+    TINY_CELLS = 256  # but a table against itself is read again and again, unless it is this small
 
 cdef dict SUMS = {
     "squares": metrics.SQUARES,
@@ -50,7 +53,14 @@ ctypedef struct Source:
     Metric metric
     const real* x  # n_rows x width
     const real* y  # n_columns x width
+    const int64_t* picked  # the rows of y in use, or NULL for all
     real* panels  # all of y, or NULL to pack tile by tile
+
+
+cdef inline const real* column_row(const Source* source, Py_ssize_t column) noexcept nogil:
+    if source.picked != NULL:
+        column = source.picked[column]
+    return source.y + column * source.metric.width
 
 
 cdef void pack_panels(const Source* source, Span columns, real* panels) noexcept nogil:
@@ -61,7 +71,7 @@ cdef void pack_panels(const Source* source, Span columns, real* panels) noexcept
     for panel in range(ceil_div(columns.end - columns.start, PANEL)):
         for lane in range(PANEL):
             row = min(columns.start + panel * PANEL + lane, columns.end - 1)
-            rows[lane] = source.y + row * width
+            rows[lane] = column_row(source, row)
         for line in range(min(PANEL * width * sizeof(real), <size_t>8192) // 64):
             prefetch(<const char*>(rows[0] + PANEL * width) + 64 * line)
         pack_panel(rows, width, panels + panel * PANEL * width)
@@ -72,6 +82,13 @@ cdef void pack_task(void* context, Py_ssize_t index, Worker* worker) noexcept no
     cdef Py_ssize_t start = index * source.pairs.tile_columns
     cdef Py_ssize_t end = min(start + source.pairs.tile_columns, source.pairs.n_columns)
     pack_panels(source, Span(start, end), source.panels + start * source.metric.width)
+
+
+cdef void pick(void* context, const int64_t* columns, Py_ssize_t n, Team* team) noexcept nogil:
+    cdef Source* source = <Source*>context
+    source.picked, source.pairs.n_columns = columns, n
+    if source.panels != NULL:
+        run_tasks(team, pack_task, source, ceil_div(n, source.pairs.tile_columns))
 
 
 cdef inline void redo_doubtful(
@@ -87,21 +104,19 @@ cdef inline void redo_doubtful(
         lane = lowest_bit(doubtful)
         doubtful &= doubtful - 1
         if first_column + lane < source.pairs.n_columns:
-            (<real*>values)[lane] = redo_pair(
-                metric, x, source.y + (first_column + lane) * metric.width
-            )
+            (<real*>values)[lane] = redo_pair(metric, x, column_row(source, first_column + lane))
 
 
 cdef void fill_strip(
-    const Source* source, Strip* strip, Span rows, Span columns, const real* panels, real** out
+    const Source* source, Strip* strip, const int64_t* rows, int n_rows, Span columns,
+    const real* panels, real** out,
 ) noexcept nogil:
     cdef const Metric* metric = &source.metric
-    cdef int height = TILE_ROWS if Strip is FullStrip else 2
-    cdef int n_rows = <int>(rows.end - rows.start), row, v, i
+    cdef int height = height_of(strip), row, v, i
     cdef Py_ssize_t n_columns = columns.end - columns.start, done = 0
     cdef vec[TILE_ROWS * PANEL_VECS] values
     for row in range(height):
-        strip.rows[row] = source.x + min(rows.start + row, rows.end - 1) * metric.width
+        strip.rows[row] = source.x + rows[min(row, n_rows - 1)] * metric.width
     while done < n_columns:
         sum_strip(metric, strip, panels + done * metric.width, values)
         finish_sums(metric, values, height * PANEL_VECS)
@@ -127,25 +142,29 @@ cdef void fill_strip(
 
 
 cdef void fill(
-    const void* context, Span rows, Span columns, void** out, void* scratch
+    const void* context, const int64_t* rows, Py_ssize_t n_rows, Span columns, void** out,
+    void* scratch
 ) noexcept nogil:
     cdef const Source* source = <const Source*>context
     cdef const real* panels = <real*>scratch
     cdef FullStrip full
     cdef TwoRows two
-    cdef Span strip = Span(rows.start, rows.start)
-    cdef real** strip_out
+    cdef OneRow one
+    cdef Py_ssize_t done = 0
+    cdef int height
     if source.panels == NULL:
         pack_panels(source, columns, <real*>scratch)
     else:
         panels = source.panels + columns.start * source.metric.width
-    while strip.end < rows.end:
-        strip = Span(strip.end, min(strip.end + TILE_ROWS, rows.end))
-        strip_out = <real**>out + (strip.start - rows.start)
-        if strip.end - strip.start > 2:
-            fill_strip(source, &full, strip, columns, panels, strip_out)
+    while done < n_rows:
+        height = <int>min(n_rows - done, <int>TILE_ROWS)
+        if height > 2:
+            fill_strip(source, &full, rows + done, height, columns, panels, <real**>out + done)
+        elif height == 2:
+            fill_strip(source, &two, rows + done, height, columns, panels, <real**>out + done)
         else:
-            fill_strip(source, &two, strip, columns, panels, strip_out)
+            fill_strip(source, &one, rows + done, height, columns, panels, <real**>out + done)
+        done += height
 
 
 cdef Metric read_recipe(recipe, Py_ssize_t width, const real* parameters):
@@ -190,6 +209,7 @@ cdef class DensePairs:
         source.x, source.y = &x[0, 0], &y[0, 0]
         source.pairs = Pairs(
             fill=fill,
+            pick=pick,
             n_rows=x.shape[0],
             n_columns=y.shape[0],
             itemsize=sizeof(real),
@@ -198,14 +218,15 @@ cdef class DensePairs:
             scratch_bytes=tile_columns * width * sizeof(real),
             pair_cost=width * (20 if source.metric.sum == metrics.POWERS else 1),
         )
-        if x.shape[0] < ROWS_TO_KEEP_PANELS:
+        is_reread = source.x == source.y and padded * width > TINY_CELLS
+        if x.shape[0] < ROWS_TO_KEEP_PANELS and not is_reread:
             return
         source.pairs.scratch_bytes = 0
         source.panels = <real*>allocate(&self.arena, padded * width, sizeof(real))
         if self.arena.failed:
             raise MemoryError
         with nogil:
-            run_tasks(&monitor.team, pack_task, source, ceil_div(y.shape[0], tile_columns))
+            pick(source, NULL, y.shape[0], &monitor.team)
         monitor.raise_if_stopped()
 
     def __dealloc__(self):

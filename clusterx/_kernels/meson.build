@@ -5,12 +5,21 @@
 kernels = {
   'runtime': [],
   'condensed': [],
+  'paths': [],
   'store': [],
+  'trees': [],
+  'center_linkage': [32, 64],
   'columns': [64],
   'dense_pairs': [32, 64],
   'kmeans': [32],
+  'matrix_checks': [32, 64],
+  'matrix_pairs': [64],
+  'nearest': [64],
+  'row_linkage': [64],
   'rows': [32, 64],
+  'single_linkage': [64],
   'sparse_pairs': [64],
+  'triangle': [64],
 }
 
 cc = meson.get_compiler('c')
@@ -48,7 +57,7 @@ levels = {'baseline': []}
 if not get_option('vectors')
   c_args += '-DNO_VECTORS'
 elif host_machine.cpu_family() == 'x86_64' and cc.has_argument('-march=x86-64-v4')
-  levels += {'avx2': ['-march=x86-64-v3'], 'avx512': ['-march=x86-64-v4']}
+  levels += {'avx2': ['-march=x86-64-v3'], 'avx512': ['-march=x86-64-v4', '-mprfchw']}
 endif
 
 configure_file(

@@ -7,8 +7,8 @@ from libc.math cimport INFINITY, NAN, atan2, cos, fabs, pow, sin, sqrt
 
 from clusterx._kernels.elementary cimport arcsine_of, power_of
 from clusterx._kernels.tile cimport (
-    PANEL, PANEL_VECS, TILE_ROWS, AbsoluteGap, AnyGap, AnyPower, CappedGap, EitherSet, FullStrip,
-    LargestGap, Product, RelativeGap, SharedBits, SquaredGap, Strip, WholePower, accumulate,
+    PANEL, PANEL_VECS, TILE_ROWS, AbsoluteGap, AnyGap, AnyPower, CappedGap, EitherSet, LargestGap,
+    Product, RelativeGap, SharedBits, SquaredGap, Strip, WholePower, accumulate, height_of,
 )
 from clusterx._kernels.vector cimport (
     LANES, fmadd, if_less, load, load_some, real, splat, store, vabs, vec, vmax, vmin, vsqrt,
@@ -64,7 +64,7 @@ ctypedef struct Metric:
 cdef inline void sum_strip(
     const Metric* metric, Strip* strip, const real* panel, vec* sums
 ) noexcept nogil:
-    cdef int height = TILE_ROWS if Strip is FullStrip else 2
+    cdef int height = height_of(strip)
     cdef Py_ssize_t n = metric.n_values
     cdef vec[TILE_ROWS * PANEL_VECS] used
     cdef vec either

@@ -1,24 +1,39 @@
 # A source of distance tiles, as its consumers see it.
 #
-# A source (dense rows in some metric, sparse rows) starts its own struct with a `Pairs`, and
-# hands out its address in a capsule. A consumer calls `fill` once per tile, so any consumer works
-# with any source, and neither is compiled again for the other.
+# A source (dense rows in some metric, sparse rows, a matrix, a tree) starts its own struct with a
+# `Pairs`, and hands out its address in a capsule. A consumer calls `fill` once per tile, so any
+# consumer works with any source, and neither is compiled again for the other.
 
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
+from libc.stdint cimport int64_t
 
+from clusterx._kernels.runtime cimport Team
+
+
+cdef enum:
+    BLOCK_ROWS = 24  # the most that `fill_block` takes
+    BLOCK_STEP = 64  # a multiple of every source's `column_step`
 
 ctypedef struct Span:
     Py_ssize_t start
     Py_ssize_t end
 
-# Write the distances from `rows` to `columns`. out[i] has room for the i-th row of the tile.
+# Write the distances from the listed rows to `columns`. out[i] has room for the i-th row's.
 # `columns` starts on a multiple of `column_step` and spans at most `tile_columns`.
 ctypedef void (*Fill)(
-    const void* source, Span rows, Span columns, void** out, void* scratch
+    const void* source, const int64_t* rows, Py_ssize_t n_rows, Span columns, void** out,
+    void* scratch
+) noexcept nogil
+
+# From now on, column i is columns[i] of those that there were at first. The list is no longer than
+# those, and must last. A consumer that picks has the source to itself, and spends it.
+ctypedef void (*Pick)(
+    void* source, const int64_t* columns, Py_ssize_t n, Team* team
 ) noexcept nogil
 
 ctypedef struct Pairs:
     Fill fill
+    Pick pick  # NULL for a tree
     Py_ssize_t n_rows
     Py_ssize_t n_columns
     Py_ssize_t itemsize  # of the distances
@@ -28,10 +43,36 @@ ctypedef struct Pairs:
     double pair_cost  # in multiply-adds, roughly
 
 
+cdef inline Py_ssize_t row_offset(Py_ssize_t n, Py_ssize_t row) noexcept nogil:
+    """Add a column to the right of the diagonal to get the condensed index."""
+    return row * n - (row + 1) * (row + 2) // 2
+
+
+cdef inline void list_rows(Span span, int64_t* rows) noexcept nogil:
+    cdef Py_ssize_t row
+    for row in range(span.start, span.end):
+        rows[row - span.start] = row
+
+
+cdef inline void fill_block(
+    const Pairs* pairs, const int64_t* rows, Py_ssize_t n_rows, Span columns, void* block,
+    Py_ssize_t pitch, void* scratch,
+) noexcept nogil:
+    """Any number of columns, into lines that start `pitch` distances apart."""
+    cdef void* lines[BLOCK_ROWS]
+    cdef Span tile = Span(columns.start, columns.start)
+    cdef Py_ssize_t i
+    while tile.end < columns.end:
+        tile = Span(tile.end, min(tile.end + pairs.tile_columns, columns.end))
+        for i in range(n_rows):
+            lines[i] = <char*>block + (i * pitch + tile.start - columns.start) * pairs.itemsize
+        pairs.fill(pairs, rows, n_rows, tile, lines, scratch)
+
+
 cdef inline object wrap_pairs(Pairs* pairs):
     return PyCapsule_New(pairs, "clusterx.Pairs", NULL)
 
 
-cdef inline const Pairs* pairs_of(object source) except NULL:
+cdef inline Pairs* pairs_of(object source) except NULL:
     """Valid for as long as `source` lives."""
-    return <const Pairs*>PyCapsule_GetPointer(source.capsule(), "clusterx.Pairs")
+    return <Pairs*>PyCapsule_GetPointer(source.capsule(), "clusterx.Pairs")

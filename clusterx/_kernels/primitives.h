@@ -252,11 +252,13 @@ PRIMITIVE vec add_byte_products(vec sum, vec a, vec b) {
 #ifdef __GNUC__
 /* Without the empty statement, GCC drops a loop that only prefetches. */
 PRIMITIVE void prefetch(const void *p) { __builtin_prefetch(p); __asm__ volatile(""); }
+PRIMITIVE void prefetch_to_write(const void *p) { __builtin_prefetch(p, 1); __asm__ volatile(""); }
 #define lowest_bit(mask) __builtin_ctzll(mask)
 #define fetch_add(p, n) __atomic_fetch_add(p, n, __ATOMIC_ACQ_REL)
 #else
 #include <intrin.h>
 #define prefetch(p) ((void)0)
+#define prefetch_to_write(p) ((void)0)
 PRIMITIVE int lowest_bit(uint64_t mask) { unsigned long i; _BitScanForward64(&i, mask); return i; }
 #define fetch_add(p, n) _InterlockedExchangeAdd64(p, n)
 #endif

@@ -3,6 +3,9 @@
 from libc.stdint cimport int64_t
 
 
+cdef enum:
+    MOST_HOMED_TASKS = 256
+
 ctypedef struct Signals:  # shared by all threads of a call
     int64_t stopped
     int64_t steps_done
@@ -36,6 +39,12 @@ cdef class Monitor:
 cdef bint should_stop(Team* team) noexcept nogil
 cdef void count_steps(Team* team, int64_t n_steps) noexcept nogil
 cdef void run_tasks(Team* team, Task task, void* context, Py_ssize_t n_tasks) noexcept nogil
+cdef void run_work(
+    Team* team, Task task, void* context, Py_ssize_t n_tasks, double work
+) noexcept nogil
+cdef void run_at_homes(
+    Team* team, Task task, void* context, const int* homes, Py_ssize_t n_tasks, double work
+) noexcept nogil
 cdef void* allocate(Arena* arena, Py_ssize_t count, size_t itemsize) noexcept nogil
 cdef void* allocate_zeros(Arena* arena, Py_ssize_t count, size_t itemsize) noexcept nogil
 cdef void release(Arena* arena) noexcept nogil

@@ -26,6 +26,7 @@ cdef extern from "primitives.h" nogil:
     int release_thread_pool()
 
 cdef double POLL_SECONDS = 0.05
+cdef double WORK_TO_SHARE = 4e4
 cdef int SPINS_BEFORE_YIELDING = 1000
 cdef size_t CACHE_LINE = 64
 cdef size_t PAGE = 4096
@@ -143,6 +144,51 @@ cdef void run_tasks(Team* team, Task task, void* context, Py_ssize_t n_tasks) no
         return
     for slot in prange(team.n_threads, num_threads=team.n_threads, schedule="static"):
         serve(team, &queue, slot)
+
+
+cdef void run_work(
+    Team* team, Task task, void* context, Py_ssize_t n_tasks, double work
+) noexcept nogil:
+    """The same, but on this thread alone if the tasks' multiply-adds are too few to share."""
+    cdef Team alone = Team(1, team.is_caller, team.signals)
+    run_tasks(team if work > WORK_TO_SHARE else &alone, task, context, n_tasks)
+
+
+ctypedef struct Homed:
+    Task task
+    void* context
+    const int* homes
+    Py_ssize_t n_tasks
+    int64_t n_claims[MOST_HOMED_TASKS]
+
+
+cdef inline void claim(Homed* homed, Py_ssize_t index, Worker* worker) noexcept nogil:
+    if homed.n_claims[index] == 0 and fetch_add(homed.n_claims + index, 1) == 0:
+        if not worker.alone.signals.stopped:
+            homed.task(homed.context, index, worker)
+
+
+cdef void serve_home(void* context, Py_ssize_t turn, Worker* worker) noexcept nogil:
+    cdef Homed* homed = <Homed*>context
+    cdef Py_ssize_t index
+    for index in range(homed.n_tasks):
+        if homed.homes[index] == worker.slot:
+            claim(homed, index, worker)
+    for index in range(homed.n_tasks - 1, -1, -1):
+        claim(homed, index, worker)
+
+
+cdef void run_at_homes(
+    Team* team, Task task, void* context, const int* homes, Py_ssize_t n_tasks, double work
+) noexcept nogil:
+    """The same for up to MOST_HOMED_TASKS, each of which prefers the thread in a given slot.
+
+    Memory that another core has just written can be slower to reach than main memory.
+    """
+    cdef Homed homed
+    homed.task, homed.context, homed.homes, homed.n_tasks = task, context, homes, n_tasks
+    memset(homed.n_claims, 0, n_tasks * sizeof(int64_t))
+    run_work(team, serve_home, &homed, min(team.n_threads, n_tasks), work)
 
 
 cdef void* allocate(Arena* arena, Py_ssize_t count, size_t itemsize) noexcept nogil:

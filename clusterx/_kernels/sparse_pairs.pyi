@@ -6,7 +6,6 @@ class SparsePairs:
         self,
         x: SparseRows,
         y: SparseRows,
-        postings: SparseRows,
         x_norms: Array,
         y_norms: Array,
         longest_row: int,

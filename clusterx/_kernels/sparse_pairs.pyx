@@ -10,8 +10,9 @@ from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from clusterx._kernels.pairs cimport Pairs, Span, wrap_pairs
+from clusterx._kernels.runtime cimport Arena, Team, allocate, release
 from clusterx._kernels.vector cimport (
-    LANES, less_mask, load_some, lowest_bit, splat, store_some, vec, vsqrt,
+    LANES, first_lanes, less_mask, load_some, lowest_bit, splat, store_some, vec, vsqrt,
 )
 
 
@@ -30,13 +31,45 @@ ctypedef struct Source:
     Pairs pairs
     Compressed x
     Compressed y
-    Compressed postings  # y by column
+    Py_ssize_t width
+    const int64_t* picked  # the rows of y in use, or NULL for all
+    Compressed postings  # those by column
     const double* x_norms  # squared
     const double* y_norms
+    double* picked_norms
     double least_share  # of the norms' sum, below which a squared distance is redone
     bint takes_root
     double factor  # the result is offset + factor * (distance, or its square)
     double offset
+
+
+cdef inline int64_t picked_row(const Source* source, Py_ssize_t column) noexcept nogil:
+    return column if source.picked == NULL else source.picked[column]
+
+
+cdef void pick(void* context, const int64_t* columns, Py_ssize_t n, Team* team) noexcept nogil:
+    """Make the inverted index, by a counting sort."""
+    cdef Source* source = <Source*>context
+    cdef Compressed y = source.y
+    cdef int64_t* offsets = <int64_t*>source.postings.offsets
+    cdef Py_ssize_t i, row, cell
+    cdef int64_t place
+    source.picked, source.pairs.n_columns = columns, n
+    memset(offsets, 0, (source.width + 2) * sizeof(int64_t))
+    for i in range(n):
+        row = picked_row(source, i)
+        source.picked_norms[i] = source.y_norms[row]
+        for cell in range(y.offsets[row], y.offsets[row + 1]):
+            offsets[y.indices[cell] + 2] += 1
+    for i in range(source.width):
+        offsets[i + 2] += offsets[i + 1]
+    for i in range(n):
+        row = picked_row(source, i)
+        for cell in range(y.offsets[row], y.offsets[row + 1]):
+            place = offsets[y.indices[cell] + 1]
+            offsets[y.indices[cell] + 1] = place + 1
+            (<double*>source.postings.values)[place] = y.values[cell]
+            (<int64_t*>source.postings.indices)[place] = i
 
 
 cdef inline int64_t first_from(const int64_t* indices, Span span, int64_t least) noexcept nogil:
@@ -96,8 +129,9 @@ cdef double sum_gaps(
 
 
 cdef double redo_pair(const Source* source, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
-    cdef double largest = 0
-    cdef double total = sum_gaps(source, row, column, 1, &largest)
+    cdef double largest = 0, total
+    column = picked_row(source, column)
+    total = sum_gaps(source, row, column, 1, &largest)
     if not source.takes_root:
         return total
     if LEAST_NORMAL_SUM < total < INFINITY or largest == 0 or largest == INFINITY:
@@ -106,29 +140,30 @@ cdef double redo_pair(const Source* source, Py_ssize_t row, Py_ssize_t column) n
 
 
 cdef void fill(
-    const void* context, Span rows, Span columns, void** out, void* scratch
+    const void* context, const int64_t* rows, Py_ssize_t n_rows, Span columns, void** out,
+    void* scratch
 ) noexcept nogil:
     cdef const Source* source = <const Source*>context
-    cdef Py_ssize_t row, done, n_left
+    cdef Py_ssize_t i, row, done, n_left
     cdef double* line
     cdef vec norms, values
     cdef unsigned doubtful
     cdef int lane
-    for row in range(rows.start, rows.end):
-        line = <double*>out[row - rows.start]
+    for i in range(n_rows):
+        row, line = rows[i], <double*>out[i]
         dot_products(source, row, columns, line)
         done = 0
         while done < columns.end - columns.start:
             n_left = columns.end - columns.start - done
             norms = (
                 splat(source.x_norms[row])
-                + load_some(source.y_norms + columns.start + done, n_left)
+                + load_some(source.picked_norms + columns.start + done, n_left)
             )
             values = norms - splat(2) * load_some(line + done, n_left)
             doubtful = ~(
                 less_mask(norms * splat(source.least_share) + splat(LEAST_NORMAL_SUM), values)
                 & less_mask(values, splat(INFINITY))
-            ) & ((1u << min(n_left, <int>LANES)) - 1)
+            ) & first_lanes(n_left)
             if source.takes_root:
                 values = vsqrt(values)
             store_some(line + done, splat(source.offset) + splat(source.factor) * values, n_left)
@@ -154,16 +189,18 @@ cdef class SparsePairs:
     """offset + factor * the distance, or its square, from each row of `x` to each of `y`."""
 
     cdef Source source
+    cdef Arena arena
     cdef object arrays
 
     def __init__(
-        self, x, y, postings, const double[::1] x_norms, const double[::1] y_norms,
+        self, x, y, const double[::1] x_norms, const double[::1] y_norms,
         Py_ssize_t longest_row, bint takes_root, double factor, double offset,
     ):
-        self.arrays = x, y, postings, x_norms, y_norms
+        self.arrays = x, y, x_norms, y_norms
         self.source = Source(
             pairs=Pairs(
                 fill=fill,
+                pick=pick,
                 n_rows=x_norms.shape[0],
                 n_columns=y_norms.shape[0],
                 itemsize=sizeof(double),
@@ -174,14 +211,28 @@ cdef class SparsePairs:
             ),
             x=view_rows(x),
             y=view_rows(y),
-            postings=view_rows(postings),
+            width=y.width,
+            picked=NULL,
+            postings=Compressed(
+                <double*>allocate(&self.arena, len(y.values), sizeof(double)),
+                <int64_t*>allocate(&self.arena, len(y.values), sizeof(int64_t)),
+                <int64_t*>allocate(&self.arena, y.width + 2, sizeof(int64_t)),
+            ),
             x_norms=&x_norms[0],
             y_norms=&y_norms[0],
+            picked_norms=<double*>allocate(&self.arena, y_norms.shape[0], sizeof(double)),
             least_share=(longest_row + 4) * DBL_EPSILON / RELATIVE_ERROR,
             takes_root=takes_root,
             factor=factor,
             offset=offset,
         )
+        if self.arena.failed:
+            raise MemoryError
+        with nogil:
+            pick(&self.source, NULL, y_norms.shape[0], NULL)
+
+    def __dealloc__(self):
+        release(&self.arena)
 
     def capsule(self):
         return wrap_pairs(&self.source.pairs)

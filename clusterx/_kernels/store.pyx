@@ -1,9 +1,10 @@
 """The consumer that writes tiles out, as a matrix or in condensed form."""
 
 from cython cimport floating
+from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
-from clusterx._kernels.pairs cimport Pairs, Span, pairs_of
+from clusterx._kernels.pairs cimport Pairs, Span, list_rows, pairs_of, row_offset
 from clusterx._kernels.runtime cimport (
     Arena, Monitor, Worker, allocate, count_steps, release, run_tasks, should_stop,
 )
@@ -21,6 +22,7 @@ ctypedef struct Output:
     const Pairs* pairs
     char* values
     Py_ssize_t itemsize
+    Py_ssize_t n_rows
     bint is_condensed
     bint is_upper  # only what lies above the diagonal is computed
     Py_ssize_t band_rows
@@ -31,13 +33,14 @@ ctypedef struct Output:
 
 
 cdef inline char* place_of(const Output* out, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
-    cdef Py_ssize_t index = row * out.pairs.n_columns + column
-    if out.is_condensed:
-        index -= (row + 1) * (row + 2) // 2
-    return out.values + index * out.itemsize
+    cdef Py_ssize_t n = out.pairs.n_columns
+    cdef Py_ssize_t offset = row_offset(n, row) if out.is_condensed else row * n
+    return out.values + (offset + column) * out.itemsize
 
 
-cdef void store_staged(const Output* out, Span rows, Span columns, char* scratch) noexcept nogil:
+cdef void store_staged(
+    const Output* out, Span rows, const int64_t* listed, Span columns, char* scratch
+) noexcept nogil:
     """For tiles that cross the diagonal of a condensed matrix, or are stored in less precision."""
     cdef const Pairs* pairs = out.pairs
     cdef Py_ssize_t line_bytes = (columns.end - columns.start) * pairs.itemsize, row, start, i
@@ -46,7 +49,7 @@ cdef void store_staged(const Output* out, Span rows, Span columns, char* scratch
     cdef char* target
     for i in range(rows.end - rows.start):
         lines[i] = scratch + pairs.scratch_bytes + i * line_bytes
-    pairs.fill(pairs, rows, columns, lines, scratch)
+    pairs.fill(pairs, listed, rows.end - rows.start, columns, lines, scratch)
     for row in range(rows.start, rows.end):
         start = max(columns.start, row + 1) if out.is_condensed else columns.start
         if start >= columns.end:
@@ -65,22 +68,24 @@ cdef void store_task(void* context, Py_ssize_t index, Worker* worker) noexcept n
     cdef const Pairs* pairs = out.pairs
     cdef char* scratch = out.scratch + worker.slot * out.scratch_bytes
     cdef Py_ssize_t first_row = index // out.n_parts * out.band_rows, row
-    cdef Span rows = Span(first_row, min(first_row + out.band_rows, pairs.n_rows))
+    cdef Span rows = Span(first_row, min(first_row + out.band_rows, out.n_rows))
     cdef Py_ssize_t start = index % out.n_parts * out.part_columns
     cdef Py_ssize_t end = min(start + out.part_columns, pairs.n_columns)
     cdef Span columns
     cdef void* lines[BAND_ROWS]
+    cdef int64_t[BAND_ROWS] listed
+    list_rows(rows, listed)
     if out.is_upper:
         start = max(start, rows.start // pairs.column_step * pairs.column_step)
     while start < end:
         columns = Span(start, min(start + pairs.tile_columns, end))
         if out.itemsize != pairs.itemsize or (out.is_condensed and start < rows.end):
             columns.end = min(columns.end, start + STAGED_COLUMNS)
-            store_staged(out, rows, columns, scratch)
+            store_staged(out, rows, listed, columns, scratch)
         else:
             for row in range(rows.start, rows.end):
                 lines[row - rows.start] = place_of(out, row, start)
-            pairs.fill(pairs, rows, columns, lines, scratch)
+            pairs.fill(pairs, listed, rows.end - rows.start, columns, lines, scratch)
         start = columns.end
         if start < end and should_stop(&worker.alone):
             return
@@ -88,8 +93,12 @@ cdef void store_task(void* context, Py_ssize_t index, Worker* worker) noexcept n
         count_steps(&worker.alone, rows.end - rows.start)
 
 
+def pair_cost(source):
+    return pairs_of(source).pair_cost
+
+
 def store_pairs(source, floating[::1] values, bint is_condensed, bint is_upper, Monitor monitor):
-    """Write all of a source's distances, or for `is_upper` at least those from the diagonal up."""
+    """Write as many rows as fit; for `is_upper`, at least their part from the diagonal on."""
     cdef const Pairs* pairs = pairs_of(source)
     cdef Py_ssize_t n_threads = monitor.team.n_threads, n_bands, n_staged
     cdef Py_ssize_t wanted_tasks = 1 if n_threads == 1 else TASKS_PER_THREAD * n_threads
@@ -98,14 +107,15 @@ def store_pairs(source, floating[::1] values, bint is_condensed, bint is_upper, 
     if values.shape[0] == 0:
         return
     out.pairs = pairs
+    out.n_rows = pairs.n_rows if is_condensed else values.shape[0] // pairs.n_columns
     out.values = <char*>&values[0]
     out.itemsize = sizeof(floating)
     out.is_condensed, out.is_upper = is_condensed, is_upper
     out.band_rows = min(
         round_up(<Py_ssize_t>(TILE_COST / (pairs.pair_cost * pairs.tile_columns)) + 1, 6),
-        <Py_ssize_t>BAND_ROWS, pairs.n_rows,
+        <Py_ssize_t>BAND_ROWS, out.n_rows,
     )
-    n_bands = ceil_div(pairs.n_rows, out.band_rows)
+    n_bands = ceil_div(out.n_rows, out.band_rows)
     out.part_columns = round_up(
         ceil_div(pairs.n_columns, ceil_div(wanted_tasks, n_bands)), pairs.column_step
     )

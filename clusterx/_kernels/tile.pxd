@@ -9,7 +9,8 @@ from libc.math cimport INFINITY
 from clusterx._kernels.elementary cimport count_bits, power_of
 from clusterx._kernels.vector cimport (
     LANES, add_byte_products, add_fused_short_products, add_short_products, as_bits, fmadd, if_less,
-    load, load_some, prefetch, real, splat, store_some, store_transposed, vabs, vec, vmax, vmin,
+    largest_lane, least_lane, load, load_some, prefetch, real, splat, store_some, store_transposed,
+    vabs, vec, vmax, vmin,
 )
 
 
@@ -71,10 +72,17 @@ ctypedef struct FullStrip:
     const real* rows[TILE_ROWS]
 ctypedef struct TwoRows:
     const real* rows[2]
+ctypedef struct OneRow:
+    const real* rows[1]
 
 ctypedef fused Strip:
     FullStrip
     TwoRows
+    OneRow
+
+
+cdef inline int height_of(Strip* strip) noexcept nogil:
+    return TILE_ROWS if Strip is FullStrip else 2 if Strip is TwoRows else 1
 
 
 cdef inline void pack_panel(const real** rows, Py_ssize_t width, real* panel) noexcept nogil:
@@ -112,6 +120,23 @@ cdef inline void unpack_panel(
             for lane in range(min(n_rows - v * LANES, <int>LANES)):
                 store_some(rows + (v * LANES + lane) * width + column, by_row[lane], width - column)
             column += LANES
+
+
+cdef inline real largest_of(const real* lanes) noexcept nogil:
+    """Among PANEL values, without the NaN ones."""
+    cdef vec largest = splat(-INFINITY)
+    cdef int v
+    for v in range(PANEL_VECS):
+        largest = vmax(load(lanes + v * LANES), largest)
+    return largest_lane(largest)
+
+
+cdef inline real least_of(const real* lanes) noexcept nogil:
+    cdef vec least = splat(INFINITY)
+    cdef int v
+    for v in range(PANEL_VECS):
+        least = vmin(load(lanes + v * LANES), least)
+    return least_lane(least)
 
 
 cdef inline vec whole_power_of(vec x, int exponent) noexcept nogil:
@@ -165,7 +190,7 @@ cdef inline void accumulate(
     Term* term, Strip* strip, const real* panel, Py_ssize_t start, Py_ssize_t end, vec* sums
 ) noexcept nogil:
     """Sum columns `start` to `end` into `sums`: the strip's rows x PANEL_VECS."""
-    cdef int height = TILE_ROWS if Strip is FullStrip else 2
+    cdef int height = height_of(strip)
     cdef bint is_exact = (
         Term is LargestGap or Term is ShortProducts or Term is FusedShortProducts
         or Term is ByteProducts

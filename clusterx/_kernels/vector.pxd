@@ -35,6 +35,7 @@ cdef extern from "primitives.h" nogil:
     vec if_less(vec a, vec b, vec then, vec otherwise)
     unsigned less_mask(vec a, vec b)  # a bit per lane
     real largest_lane(vec v)
+    vec lookup(const real* table, Py_ssize_t n, const int32_t* places)  # may read to 32 ceil(n/32)
     vec zip_low(vec a, vec b)  # a0 b0 a1 b1 ...
     vec zip_high(vec a, vec b)  # the same from the upper halves
 
@@ -53,7 +54,6 @@ cdef extern from "primitives.h" nogil:
     const bint HAS_VNNI  # which the last two products need
     vec order_min(vec a, vec b)  # vmin on more execution units; two negative values may swap
     vec order_max(vec a, vec b)
-    vec lookup(const real* table, Py_ssize_t n, const int32_t* places)  # may read to 32 ceil(n/32)
     int list_lanes(int32_t* out, int32_t first, unsigned mask)  # first + lane; may write LANES
     vec narrow(wide low, wide high)
     vec from_integers(vec int32_lanes)
@@ -62,6 +62,7 @@ cdef extern from "primitives.h" nogil:
     vec add_byte_products(vec int32_sums, vec uint8_quads, vec int8_quads)
 
     void prefetch(const void* p)
+    void prefetch_to_write(const void* p)
     int lowest_bit(uint64_t mask)
 
 
@@ -71,6 +72,19 @@ cdef inline Py_ssize_t ceil_div(Py_ssize_t n, Py_ssize_t step) noexcept nogil:
 
 cdef inline Py_ssize_t round_up(Py_ssize_t n, Py_ssize_t step) noexcept nogil:
     return ceil_div(n, step) * step
+
+
+cdef inline real least_lane(vec v) noexcept nogil:
+    return -largest_lane(-v)
+
+
+cdef inline real first_lane(vec v) noexcept nogil:
+    return (<real*>&v)[0]
+
+
+cdef inline unsigned first_lanes(Py_ssize_t n) noexcept nogil:
+    """A mask of the first n >= 0 lanes, or of all."""
+    return (1u << min(n, <int>LANES)) - 1
 
 
 cdef inline vec load_some(const real* p, Py_ssize_t n_left) noexcept nogil:

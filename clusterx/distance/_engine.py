@@ -47,24 +47,34 @@ class Pairs(NamedTuple):
     n_rows: int
     n_columns: int
     dtype: np.dtype[Any]  # of results; the source may compute in more precision
-    pair_cost: float
     is_symmetric: bool
+    may_be_nan: bool = False
+    largest: float | None = None  # of the distances, if known
+
+    @property
+    def pair_cost(self) -> float:
+        """In multiply-adds, roughly."""
+        return store.pair_cost(self.source)
 
 
 def dense_pairs(prepared: Prepared, dtype: np.dtype[Any], job: Job) -> Pairs:
     x, y, recipe = prepared
     kernel = _kernels.load("dense_pairs", x.itemsize)
     source = kernel.DensePairs(x, y, recipe, job.sized(_STORE_COST * y.size))
-    cost = x.shape[1] * (20 if recipe.sum == "powers" else 1)
-    return Pairs(source, len(x), len(y), dtype, cost, x is y)
+    may_be_nan = recipe.n_mask_words > 0 or recipe.sum == "capped_gaps_over_use"
+    return Pairs(source, len(x), len(y), dtype, x is y, may_be_nan)
 
 
 def store_pairs(pairs: Pairs, out: Array, job: Job) -> None:
-    """Fill a matrix, or a 1-D array in condensed order."""
+    """Fill a 1-D array in condensed order, or a matrix with its first rows."""
     # A lone row still pays for packing the other side.
     n_pairs = out.size + 8 * pairs.n_columns
     job.sized(n_pairs * (pairs.pair_cost + _STORE_COST))
-    mirrors = out.ndim == 2 and pairs.is_symmetric and pairs.pair_cost >= _COST_TO_MIRROR
+    mirrors = (
+        out.shape == (pairs.n_rows, pairs.n_rows)
+        and pairs.is_symmetric
+        and pairs.pair_cost >= _COST_TO_MIRROR
+    )
     is_condensed, values = out.ndim == 1, out.view(np.ndarray)
     store.store_pairs(pairs.source, values.ravel(), is_condensed, is_condensed or mirrors, job)
     if mirrors:

@@ -24,7 +24,7 @@ def prepare(metric: Gower, x: MixedTable, y: MixedTable, job: Job) -> Prepared:
     weights = as_weights(given_weights, "column_weights", width, "column", job)
     weights = weights / weights.max()
 
-    n_learned = len(y.by_column[0].cells)
+    n_learned = y.n_rows
     coded, spans = [], []
     for index, column in enumerate(y.by_column):
         label = name_column(y.columns, index)

@@ -36,7 +36,6 @@ def sparse_pairs(
     source = _kernels.load("sparse_pairs", 8).SparsePairs(
         rows,
         others,
-        _transposed(others),
         x_norms,
         y_norms,
         longest_row=max(np.diff(rows.offsets).max(), np.diff(others.offsets).max()),
@@ -44,7 +43,7 @@ def sparse_pairs(
         factor=-factor if is_similarity else factor,
         offset=int(is_similarity),
     )
-    return Pairs(source, x.n_rows, y.n_rows, dtype, len(rows.values) / x.n_rows, x is y)
+    return Pairs(source, x.n_rows, y.n_rows, dtype, x is y)
 
 
 def _prepare(table: Table, is_cosine: bool, job: Job) -> tuple[SparseRows, Array]:
@@ -60,11 +59,3 @@ def _prepare(table: Table, is_cosine: bool, job: Job) -> tuple[SparseRows, Array
         norms = np.add.reduceat(squares, rows.offsets[:-1])
     norms[np.diff(rows.offsets) == 0] = 0
     return rows._replace(values=values), norms
-
-
-def _transposed(rows: SparseRows) -> SparseRows:
-    from scipy.sparse import csr_array
-
-    by_column = csr_array((rows.values, rows.indices, rows.offsets), shape=rows.shape).tocsc()
-    indices, offsets = by_column.indices.astype(np.int64), by_column.indptr.astype(np.int64)
-    return SparseRows(by_column.data, indices, offsets, rows.shape[0])

@@ -1,15 +1,11 @@
 """Between the square and the condensed form of a distance matrix."""
 
-import math
-
-import numpy as np
-
-from clusterx._base.cells import converted, float_type, numeric_cells
+from clusterx._base.cells import converted, float_type
 from clusterx._base.job import Job
 from clusterx._base.memory import result_array
-from clusterx._base.sparse import is_sparse
-from clusterx._base.types import Array, Floats, TableLike
+from clusterx._base.types import Floats, TableLike
 from clusterx._kernels import condensed as kernel
+from clusterx.distance._matrix import matrix_cells, survey
 
 _COPY_COST = 16  # per entry, in multiply-adds
 _ALTERNATIVE = "Keep the form that you have, or use float32."
@@ -39,48 +35,16 @@ def squareform(D: TableLike, *, n_threads: int | None = None) -> Floats:
            [2., 3., 0.]])
     """
     job = Job(n_threads)
-    if is_sparse(D):
-        raise TypeError("D is a sparse matrix, but a distance matrix is dense: pass D.toarray()")
-    if getattr(D, "shape", None) == (0,):  # the distances among one row
-        return np.zeros((1, 1), float_type(np.asarray(D).dtype))
-    cells, _ = numeric_cells(D, "D", allows_missing=False)
-    values = converted(cells, float_type(cells.dtype))
-    job.sized(_COPY_COST * values.size)
-    if values.shape[1] == 1 and np.ndim(D) == 1:
-        return _expand(values.ravel(), job)
-    return _condense(values, job)
-
-
-def _expand(values: Array, job: Job) -> Floats:
-    n = (1 + math.isqrt(1 + 8 * len(values))) // 2
-    if n * (n - 1) // 2 != len(values):
-        raise ValueError(
-            f"D has length {len(values)}, which no condensed matrix has: {n} rows give "
-            f"{n * (n - 1) // 2} distances, and {n + 1} give {n * (n + 1) // 2}"
-        )
-    square = result_array((n, n), values.dtype, _ALTERNATIVE)
-    kernel.expand(values, square, job)
-    return square
-
-
-def _condense(square: Array, job: Job) -> Floats:
-    n = len(square)
-    if square.shape != (n, n):
-        raise ValueError(f"D must be square or 1-D, not of shape {square.shape}")
-    # The dot-product form of a distance leaves errors of this size, relative to a typical entry.
-    rounding = math.sqrt(np.finfo(square.dtype).eps)
-    first_row = np.abs(square[0, 1:])
-    first_row = first_row[np.isfinite(first_row) & (first_row > 0)]
-    typical = float(np.sort(first_row)[(len(first_row) - 1) // 2]) if len(first_row) else 0.0
-    is_off = ~(np.abs(square.diagonal()) <= 4 * rounding * typical)
-    if is_off.any():
-        row = int(np.argmax(is_off))
-        raise ValueError(f"D[{row}, {row}] is {square[row, row]}, but the diagonal must be 0")
-    values = result_array((n * (n - 1) // 2,), square.dtype, _ALTERNATIVE)
-    if n > 1 and (uneven := kernel.condense(square, values, rounding, rounding * typical, job)):
-        row, column = uneven
-        raise ValueError(
-            f"D is not symmetric: D[{row}, {column}] is {square[row, column]}, "
-            f"but D[{column}, {row}] is {square[column, row]}"
-        )
-    return values
+    values, n = matrix_cells(D, "D")
+    values = converted(values, float_type(values.dtype))
+    if values.ndim == 1:
+        square = result_array((n, n), values.dtype, _ALTERNATIVE)
+        square[0, 0] = 0
+        if n > 1:
+            kernel.expand(values, square, job.sized(_COPY_COST * values.size))
+        return square
+    survey(values, n, "D", job)
+    condensed = result_array((n * (n - 1) // 2,), values.dtype, _ALTERNATIVE)
+    if n > 1:
+        kernel.condense(values, condensed, job.sized(_COPY_COST * values.size))
+    return condensed

@@ -8,15 +8,16 @@ import numpy as np
 
 from clusterx import _kernels
 from clusterx._base import arguments
-from clusterx._base.cells import FLOAT64, Columns, converted, row_blocks
-from clusterx._base.directions import unit_rows
+from clusterx._base.cells import FLOAT64, Columns, converted, is_ready, row_blocks
+from clusterx._base.directions import row_lengths, unit_rows
 from clusterx._base.gate import Table, as_table, as_weights, matched
 from clusterx._base.job import Job
 from clusterx._base.memory import check_fits, result_array
 from clusterx._base.result import Clustering, ConvergenceWarning, counted, format_numbers
 from clusterx._base.sparse import is_sparse
 from clusterx._base.types import Array, Bar, Floats, Labels, Seed, TableLike
-from clusterx.distance.pairwise import cdist
+from clusterx.distance._engine import store_pairs
+from clusterx.distance._sources import table_pairs
 from clusterx.partition._source import Source, nearest_centers, open_source, weighted
 
 DEFAULT_MAX_ITER = 1000
@@ -79,14 +80,18 @@ class KMeansResult(Clustering):
         >>> fit.transform([12])
         array([[11.5,  1.5]])
         """
-        table = self._table(X, Job(n_threads))
-        rows = X if table.is_sparse else table.values
-        if table.is_sparse or (rows.dtype == self.centers.dtype and rows.flags.c_contiguous):
-            return cdist(rows, self.centers, self.metric, n_threads=n_threads)
-        dtype = np.result_type(table.dtype, self.centers.dtype)
-        out = result_array((len(rows), self.k), dtype, "Transform blocks of rows.")
-        for block in row_blocks(len(rows), table.width // 4 + 1):
-            cdist(rows[block], self.centers, self.metric, out=out[block], n_threads=n_threads)
+        job = Job(n_threads)
+        table, centers = self._table(X, job), as_table(self.centers, "centers", job)
+        dtype = np.result_type(table.dtype, centers.dtype)
+        out = result_array((table.n_rows, self.k), dtype, "Transform blocks of rows.")
+        if table.is_sparse or is_ready(table.values, dtype):
+            store_pairs(table_pairs(table, centers, self.metric, job), out, job)
+            return out
+        if self.metric == "cosine":
+            row_lengths(table, job)  # names a zero row by its place in the whole table
+        for block in row_blocks(table.n_rows, table.width // 4 + 1):
+            part = table._replace(values=table.values[block])
+            store_pairs(table_pairs(part, centers, self.metric, job), out[block], job)
         return out
 
     def _table(self, X: TableLike, job: Job) -> Table:

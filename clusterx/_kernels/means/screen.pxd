@@ -27,7 +27,7 @@ from clusterx._kernels.means.points cimport (
 from clusterx._kernels.runtime cimport Arena, allocate, allocate_zeros
 from clusterx._kernels.tile cimport (
     PANEL, PANEL_VECS, TILE_ROWS, ByteProducts, FullStrip, FusedShortProducts, ShortProducts,
-    SquaredGap, Strip, TwoRows, accumulate, pack_panel,
+    SquaredGap, Strip, TwoRows, accumulate, height_of, pack_panel,
 )
 from clusterx._kernels.vector cimport (
     HAS_VNNI, LANES, as_vec, ceil_div, fmadd, from_integers, if_less, less_mask, load, lowest_bit,
@@ -336,7 +336,7 @@ cdef inline Py_ssize_t score_strips(
     Scorer* term, Strip* kind, Tile* tile, const Book* book, Py_ssize_t first, Ranks* shared
 ) noexcept nogil:
     """Score and rank candidates from `first`, while they fill strips. Return where that ended."""
-    cdef int height = TILE_ROWS if Strip is FullStrip else 2, row, v
+    cdef int height = height_of(kind), row, v
     cdef Py_ssize_t n_words = words_in(&tile.screen.coding, tile.code), n = tile.n_candidates
     cdef Py_ssize_t width = coded_width(&tile.screen.coding, tile.code)
     cdef const real* words = book.words[tile.code]

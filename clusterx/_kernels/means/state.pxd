@@ -8,7 +8,7 @@ from clusterx._kernels.means.book cimport Book, open_book
 from clusterx._kernels.means.boxes cimport Boxes
 from clusterx._kernels.means.points cimport Center, Rows, Sum
 from clusterx._kernels.means.screen cimport Screen, Tile, open_tile
-from clusterx._kernels.runtime cimport Arena, Task, Team, allocate, allocate_zeros, run_tasks
+from clusterx._kernels.runtime cimport Arena, Task, Team, allocate, allocate_zeros, run_work
 from clusterx._kernels.stream cimport Stream
 from clusterx._kernels.tile cimport PANEL
 from clusterx._kernels.vector cimport ceil_div, real, round_up
@@ -85,7 +85,6 @@ ctypedef struct State:
     const Problem* problem
     const Rows* rows
     Team* team
-    Team alone
     Arena arena
     Stream stream
     Status status
@@ -151,8 +150,7 @@ ctypedef struct State:
 
 
 cdef inline void run_over(State* state, Task task, Py_ssize_t n_tasks, double work) noexcept nogil:
-    """Share out tasks on the state, unless their multiply-adds are too few to be worth it."""
-    run_tasks(state.team if work > 4e4 else &state.alone, task, state, n_tasks)
+    run_work(state.team, task, state, n_tasks, work)
 
 
 cdef inline double coincidence(const State* state) noexcept nogil:
@@ -211,7 +209,6 @@ cdef inline void open_state(
     cdef int slot
     memset(state, 0, sizeof(State))
     state.problem, state.rows, state.team, state.capacity = problem, rows, team, capacity
-    state.alone = Team(1, team.is_caller, team.signals)
     plan_sizes(state)
     open_book(&state.book, &problem.screen.coding, rows, capacity, arena)
     state.clusters = <Cluster*>allocate(arena, capacity, sizeof(Cluster))

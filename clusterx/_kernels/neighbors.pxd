@@ -1,0 +1,148 @@
+# The consumer that keeps each row's k nearest columns, in the order of (distance, index).
+#
+# Among one set of rows, each distance is computed once and offered to both of its rows. Blocks
+# then meet as in a round-robin tournament, so that no two tasks of a round share a row.
+
+from libc.math cimport INFINITY
+from libc.stdint cimport INT32_MAX, int32_t, int64_t
+
+from clusterx._kernels.heap cimport Entry, precedes
+from clusterx._kernels.pairs cimport BLOCK_ROWS, BLOCK_STEP, Pairs, Span, fill_block, list_rows
+from clusterx._kernels.runtime cimport Arena, Team, Worker, allocate, run_tasks, should_stop
+from clusterx._kernels.vector cimport (
+    LANES, ceil_div, first_lanes, less_mask, load, lowest_bit, real, round_up, splat, vec, vmax,
+)
+
+
+cdef enum:
+    MOST_COLUMNS = 512  # of a block
+    PITCH = MOST_COLUMNS + 16  # a power of two would map a column to one cache set
+
+ctypedef struct Neighbors:
+    Py_ssize_t k
+    real* distances  # rows x k
+    int32_t* indices
+    real* limits  # each row's k-th distance
+
+ctypedef struct Sweep:
+    Neighbors lists
+    const Pairs* pairs
+    bint is_mutual
+    Py_ssize_t block  # rows
+    Py_ssize_t n_blocks
+    Py_ssize_t round
+    Py_ssize_t scratch_bytes
+    char* scratch
+
+
+cdef inline void offer(
+    const Neighbors* lists, Py_ssize_t row, real distance, int32_t index
+) noexcept nogil:
+    cdef real* distances = lists.distances + row * lists.k
+    cdef int32_t* indices = lists.indices + row * lists.k
+    cdef Py_ssize_t place = lists.k - 1
+    cdef Entry entry = Entry(distance, index)
+    if not precedes(entry, Entry(distances[place], indices[place])):
+        return
+    while place > 0 and precedes(entry, Entry(distances[place - 1], indices[place - 1])):
+        distances[place], indices[place] = distances[place - 1], indices[place - 1]
+        place -= 1
+    distances[place], indices[place] = distance, index
+    lists.limits[row] = distances[lists.k - 1]
+
+
+cdef inline void offer_line(
+    const Sweep* sweep, Py_ssize_t row, const real* line, Span columns
+) noexcept nogil:
+    """`line` is indexed by column."""
+    cdef Neighbors lists = sweep.lists
+    cdef bint is_mutual = sweep.is_mutual
+    cdef Py_ssize_t first = columns.start, column
+    cdef vec limit = splat(lists.limits[row]), either
+    cdef unsigned near
+    if is_mutual:
+        first = max(first, row // LANES * LANES)
+    while first < columns.end:
+        either = vmax(limit, load(lists.limits + first)) if is_mutual else limit
+        near = less_mask(either, load(line + first)) ^ first_lanes(LANES)
+        if near:
+            near &= first_lanes(columns.end - first)
+            while near:
+                column = first + lowest_bit(near)
+                near &= near - 1
+                if not is_mutual or column > row:
+                    offer(&lists, row, line[column], <int32_t>column)
+                if is_mutual and column > row:
+                    offer(&lists, column, line[column], <int32_t>row)
+            limit = splat(lists.limits[row])
+        first += LANES
+
+
+cdef inline void sweep_block(
+    const Sweep* sweep, Py_ssize_t row_block, Span columns, Worker* worker
+) noexcept nogil:
+    cdef real* lines = <real*>(sweep.scratch + worker.slot * sweep.scratch_bytes)
+    cdef Py_ssize_t end = min((row_block + 1) * sweep.block, sweep.pairs.n_rows), i
+    cdef Span rows = Span(0, row_block * sweep.block)
+    cdef int64_t[BLOCK_ROWS] listed
+    while rows.end < end and not should_stop(&worker.alone):
+        rows = Span(rows.end, min(rows.end + BLOCK_ROWS, end))
+        if sweep.is_mutual:
+            columns.start = max(columns.start, rows.start // BLOCK_STEP * BLOCK_STEP)
+        list_rows(rows, listed)
+        fill_block(
+            sweep.pairs, listed, rows.end - rows.start, columns, lines, PITCH,
+            lines + BLOCK_ROWS * PITCH,
+        )
+        for i in range(rows.end - rows.start):
+            offer_line(sweep, rows.start + i, lines + i * PITCH - columns.start, columns)
+
+
+cdef inline void match_task(void* context, Py_ssize_t block, Worker* worker) noexcept nogil:
+    cdef Sweep* sweep = <Sweep*>context
+    cdef Py_ssize_t other = (sweep.round + sweep.n_blocks - block) % sweep.n_blocks
+    cdef Py_ssize_t end = min((other + 1) * sweep.block, sweep.pairs.n_columns)
+    if block <= other:
+        sweep_block(sweep, block, Span(other * sweep.block, end), worker)
+
+
+cdef inline void band_task(void* context, Py_ssize_t block, Worker* worker) noexcept nogil:
+    cdef Sweep* sweep = <Sweep*>context
+    cdef Span columns = Span(0, 0)
+    while columns.end < sweep.pairs.n_columns and not worker.alone.signals.stopped:
+        columns = Span(columns.end, min(columns.end + MOST_COLUMNS, sweep.pairs.n_columns))
+        sweep_block(sweep, block, columns, worker)
+
+
+cdef inline Neighbors find_neighbors(
+    const Pairs* pairs, Py_ssize_t k, bint is_mutual, Team* team, Arena* arena
+) noexcept nogil:
+    """With `is_mutual`, the columns are the rows, and a row is not its own neighbour."""
+    cdef Py_ssize_t n = pairs.n_rows, i
+    cdef Sweep sweep
+    sweep.lists = Neighbors(
+        k,
+        <real*>allocate(arena, n * k, sizeof(real)),
+        <int32_t*>allocate(arena, n * k, sizeof(int32_t)),
+        <real*>allocate(arena, round_up(n, LANES), sizeof(real)),
+    )
+    sweep.pairs, sweep.is_mutual = pairs, is_mutual
+    sweep.block = min(round_up(n // (12 * team.n_threads) + 1, BLOCK_STEP), <int>MOST_COLUMNS)
+    sweep.n_blocks = ceil_div(n, sweep.block)
+    sweep.scratch_bytes = round_up(BLOCK_ROWS * PITCH * sizeof(real) + pairs.scratch_bytes, 64)
+    sweep.scratch = <char*>allocate(arena, team.n_threads, sweep.scratch_bytes)
+    if arena.failed:
+        return sweep.lists
+    for i in range(n * k):
+        sweep.lists.distances[i], sweep.lists.indices[i] = INFINITY, INT32_MAX
+    for i in range(round_up(n, LANES)):
+        sweep.lists.limits[i] = INFINITY
+    if not is_mutual:
+        run_tasks(team, band_task, &sweep, sweep.n_blocks)
+        return sweep.lists
+    for i in range(sweep.n_blocks):
+        sweep.round = i
+        run_tasks(team, match_task, &sweep, sweep.n_blocks)
+        if team.signals.stopped:
+            break
+    return sweep.lists

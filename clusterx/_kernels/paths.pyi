@@ -1,0 +1,6 @@
+from clusterx._base.types import Array
+from clusterx._kernels.runtime import Monitor
+
+def shortest_paths(
+    offsets: Array, targets: Array, lengths: Array | None, step: float, out: Array, monitor: Monitor
+) -> None: ...

@@ -1,0 +1,209 @@
+"""Agglomerative clustering."""
+
+import math
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+
+from clusterx._base import arguments, frames
+from clusterx._base.cells import Columns, name_column
+from clusterx._base.gate import Table, as_table, as_weights
+from clusterx._base.job import Job
+from clusterx._base.types import Array, Bar, TableLike
+from clusterx.distance._items import Items, as_items, nearest_among
+from clusterx.distance.metrics import Metric, SkipMissing, resolve
+from clusterx.hierarchy._merging import BY_CENTERS, merge_all
+from clusterx.hierarchy._nodes import with_guests
+from clusterx.hierarchy.tree import MAX_LEAVES, Tree, leaf_names
+
+METHODS = ("single", "complete", "average", "weighted", "rms", "ward", "centroid", "median")
+_WIDEST_WEIGHTS = 1e100
+
+
+def linkage(
+    X: TableLike,
+    method: str = "ward",
+    *,
+    metric: Metric | None = None,
+    weights: Any = None,
+    names: Iterable[Hashable] | None = None,
+    cache_bytes: int | None = None,
+    n_threads: int | None = None,
+    progress: bool | Bar = False,
+) -> Tree:
+    """Merge the two nearest clusters again and again, from single rows up to one cluster.
+
+    Parameters
+    ----------
+    X : table of shape (n, d), or distances
+        With ``metric="precomputed"``, a square or condensed matrix, which is read in place.
+    method : {"ward", "single", "complete", "average", "weighted", "rms", "centroid", "median"}
+        The distance between clusters: see docs/hierarchy.md. Ward, centroid and median take
+        Euclidean or precomputed distances.
+    metric : str or metric object, optional
+        Euclidean by default.
+    weights : array of shape (n,), optional
+        A row of weight w counts as w rows. One of weight 0 joins its nearest other row at
+        height 0, and has no influence.
+    names : sequence of n, optional
+        For the leaves. The default is a pandas index, or the columns of a frame of distances.
+    cache_bytes : int, optional
+        The memory for rows of distances, where a method holds any. Less costs time. The default
+        is 3,072 rows' worth, up to 4 GB.
+    n_threads : int, optional
+        By default, as many as this process may use.
+    progress : bool or tqdm bar
+        Show the merges done.
+
+    Returns
+    -------
+    Tree
+
+    References
+    ----------
+    G. N. Lance and W. T. Williams (1967), A general theory of classificatory sorting strategies.
+    D. Müllner (2011), Modern hierarchical, agglomerative clustering algorithms.
+
+    Examples
+    --------
+    >>> tree = cx.linkage([[0], [1], [5], [7]], "average")
+    >>> tree.heights, tree.cut(2)
+    (array([1. , 2. , 5.5]), array([0, 0, 1, 1], dtype=int32))
+    """
+    job = Job(n_threads, progress)
+    _check_method(method, metric)
+    items = as_items(X, metric, job)
+    if names is None:
+        names = frames.row_names(X)
+    if names is None and items.metric == "precomputed" and frames.is_frame(X):
+        columns = tuple(frames.open_frame(X, "X").columns)
+        names = None if columns == tuple(range(len(columns))) else columns
+    if weights is not None:
+        weights = as_weights(weights, "weights", items.n_rows, "row", job)
+    return _grow(
+        items, method, weights, leaf_names(names, items.n_rows), cache_bytes, "linkage", job
+    )
+
+
+def cluster_variables(
+    X: TableLike,
+    method: str = "single",
+    *,
+    metric: Metric | None = "abs_correlation",
+    names: Iterable[Hashable] | None = None,
+    cache_bytes: int | None = None,
+    n_threads: int | None = None,
+    progress: bool | Bar = False,
+) -> Tree:
+    """A tree of a table's columns. By default, the most strongly correlated ones merge first.
+
+    Parameters
+    ----------
+    X : table of shape (n, d)
+    method, metric, cache_bytes, n_threads, progress
+        As in `linkage`. The metric is between columns.
+    names : sequence of d, optional
+        For the leaves. The default is a data frame's columns.
+
+    Returns
+    -------
+    Tree
+
+    Examples
+    --------
+    >>> flowers = cx.datasets.iris()
+    >>> cx.cluster_variables(flowers.X, names=flowers.columns).leaves
+    ('sepal_width', 'sepal_length', 'petal_length', 'petal_width')
+    """
+    job = Job(n_threads, progress)
+    _check_method(method, metric)
+    metric = resolve(metric)
+    skips = isinstance(metric, SkipMissing)
+    table = as_table(X, "X", job, takes_sparse=True, takes_missing=skips, keeps_booleans=True)
+    by_column = X.reshape(table.values.shape).T if table.is_sparse else table.values.T
+    columns = leaf_names(table.columns if names is None else names, table.width)
+    _check_directions(table, metric, columns)
+
+    def name_pair(column: int, other: int) -> str:
+        return f"{name_column(columns, column)} and {name_column(columns, other)} of X"
+
+    items = as_items(by_column, metric, job)._replace(name_pair=name_pair, cell_noun="row")
+    return _grow(items, method, None, columns, cache_bytes, "cluster_variables", job)
+
+
+def _check_method(method: str, metric: Metric | None) -> None:
+    arguments.one_of(method, "method", METHODS)
+    if method in BY_CENTERS and metric != "precomputed" and resolve(metric) != "euclidean":
+        raise ValueError(
+            f'method="{method}" is defined for Euclidean distances only, not for {metric!r}: '
+            'use "average" or "complete" with that metric'
+        )
+
+
+def _check_directions(table: Table, metric: Metric, columns: Columns) -> None:
+    """The engine would name a row of the transposed table."""
+    if not isinstance(metric, str):
+        return
+    if "correlation" in metric and not table.is_sparse:
+        varies, fault = (
+            (table.values != table.values[0]).any(axis=0),
+            "constant, so its correlation",
+        )
+    elif "cosine" in metric:
+        fault = "all zeros, so its cosine"
+        if table.is_sparse:
+            varies = np.bincount(table.values.indices, table.values.values != 0, table.width) > 0
+        else:
+            varies = table.values.any(axis=0)
+    else:
+        return
+    if not varies.all():
+        raise ValueError(
+            f"{name_column(columns, int(np.argmin(varies)))} of X is {fault} is undefined"
+        )
+
+
+def _grow(
+    items: Items,
+    method: str,
+    weights: Array | None,
+    names: Columns,
+    cache_bytes: int | None,
+    label: str,
+    job: Job,
+) -> Tree:
+    if cache_bytes is not None:
+        cache_bytes = arguments.whole_number(cache_bytes, "cache_bytes", 0, 2**62)
+    if items.n_rows > MAX_LEAVES:
+        raise ValueError(f"X has {items.n_rows:,} rows, and a tree takes up to {MAX_LEAVES:,}")
+    n_counted = items.n_rows if weights is None else np.count_nonzero(weights)
+    with job.showing(label, "merges", int(n_counted) - 1):
+        if weights is None:
+            matrix = merge_all(items, method, None, cache_bytes, job)
+        else:
+            matrix = _merge_weighted(items, method, weights, cache_bytes, job)
+    if len(matrix) and matrix[:, 2].max() == math.inf:
+        raise ValueError("the heights of this tree are too large for float64: rescale X")
+    return Tree(matrix, method, names)
+
+
+def _merge_weighted(
+    items: Items, method: str, weights: Array, cache_bytes: int | None, job: Job
+) -> Array:
+    half_exponent = (math.frexp(weights.max())[1] + 1) // 2
+    counted, idle = np.flatnonzero(weights), np.flatnonzero(weights == 0)
+    # Below the floor, a weight changes no digit of a mean, and its inverse could overflow.
+    shares = np.maximum(np.ldexp(weights[counted], -2 * half_exponent), 1 / _WIDEST_WEIGHTS)
+    members = items.take(counted) if len(idle) else items
+    matrix = merge_all(members, method, shares, cache_bytes, job)
+    if method == "ward":
+        with np.errstate(over="ignore", under="ignore"):
+            matrix[:, 2] *= 2.0**half_exponent
+    if not len(idle):
+        return matrix
+    hosts = nearest_among(items.take(idle), members, job)
+    if hosts.min() < 0:
+        pair = items.name_pair(idle[hosts.argmin()], counted[0])
+        raise ValueError(f"{pair} have no usable column in common")
+    return with_guests(matrix, counted, idle, hosts)
