@@ -9,7 +9,7 @@ project(
 
 py = import('python').find_installation(pure: false)
 
-foreach folder : ['_base', 'cli', 'datasets', 'distance', 'hierarchy', 'partition']
+foreach folder : ['_base', 'cli', 'datasets', 'distance', 'hierarchy', 'mixture', 'partition']
   install_subdir(
     'clusterx' / folder,
     install_dir: py.get_install_dir() / 'clusterx',

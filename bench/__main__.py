@@ -13,13 +13,19 @@ from bench.workloads import WORKLOADS
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m bench", description=__doc__)
     add = parser.add_argument
-    add("names", nargs="*", metavar="name", help="run the workloads whose names start so")
+    add(
+        "names",
+        nargs="*",
+        metavar="name",
+        help="run the workloads whose names start so; by default, all but large-*",
+    )
     add("--list", action="store_true", help="name the workloads, and stop")
     add("--data", type=Path, metavar="FOLDER", help="race default k-means on your own tables")
     add("-k", type=int, help="clusters for --data; the default is from NAME.labels* files")
     add("--rounds", type=int, default=5, help="timed calls per contender (default 5)")
     add("--scale", type=float, default=1, help="a factor on the built-in workloads' rows")
     add("--peer", action="append", help="race only peers whose names start so; may be repeated")
+    add("--no-scaling", action="store_true", help="do not also time clusterx on one thread")
     add("--json", type=Path, metavar="FILE", help="write every measurement")
     add("--chart", type=Path, metavar="FILE", help="draw the ratios, as PNG, SVG or PDF")
     arguments = parser.parse_args()
@@ -41,13 +47,23 @@ def main() -> None:
         if not any(workload.name.startswith(name) for workload in known):
             raise ValueError(f"no workload's name starts with {name!r}: see --list")
     chosen = [work for work in known if work.name.startswith(tuple(arguments.names or [""]))]
+    if not (arguments.names or arguments.list or arguments.data):
+        chosen = [work for work in chosen if not work.name.startswith("large")]
     if arguments.list:
         print(*(workload.name for workload in chosen), sep="\n")
         return
     print(report.setting(), end="\n\n")
     races = []
     for workload in chosen:
-        races.append(race(workload, arguments.rounds, arguments.scale, arguments.peer))
+        races.append(
+            race(
+                workload,
+                arguments.rounds,
+                arguments.scale,
+                arguments.peer,
+                not arguments.no_scaling,
+            )
+        )
         print(report.details(races[-1]), end="\n\n", flush=True)
         if arguments.json:  # after each race, so that a later failure loses nothing
             report.write_json(races, arguments.json)

@@ -13,6 +13,7 @@ _SAMPLE = 20_000
 _SAME_START = 0.01  # rounding and ties send Lloyd's rounds down slightly different paths
 _OWN_START = 0.1
 _NO_WORSE = 1e-3
+_BIC_SLACK = 0.5
 _DISTANCE_ERROR = 1e-3  # of a typical distance; peers' dot-product forms lose digits
 
 
@@ -36,7 +37,7 @@ def inertia(X: ndarray, centers: ndarray) -> float:
 
 def digest(task: str, answer: ndarray) -> ndarray:
     """The part of an answer that leaves the contender's process."""
-    if task in ("lloyd", "kmeans"):
+    if task in ("lloyd", "kmeans", "em", "mixture", "select"):
         return np.asarray(answer)
     if task == "linkage":
         return np.sort(answer)
@@ -73,10 +74,42 @@ def _same_distances(
     return Verdict(error <= _DISTANCE_ERROR, f"differs by {error:.0e}")
 
 
+def _same_means(
+    inputs: Inputs, ours: list[ndarray], theirs: list[ndarray], peer: Contender
+) -> Verdict:
+    error = float(np.abs(theirs[0] - ours[0]).max() / inputs["X"].std())
+    return Verdict(error <= _DISTANCE_ERROR, f"means differ by {error:.0e}")
+
+
+def bic(X: ndarray, mixture: ndarray) -> float:
+    """From a row per component: the model's parameter count, proportion, mean and covariance."""
+    d, loglik = X.shape[1], 0.0
+    roots = np.linalg.cholesky(mixture[:, 2 + d :].reshape(-1, d, d))
+    peaks = np.log(mixture[:, 1]) - np.linalg.slogdet(roots)[1] - d * np.log(2 * np.pi) / 2
+    inverses = np.linalg.inv(roots).transpose(0, 2, 1)
+    for start in range(0, len(X), 4096):
+        whitened = (X[start : start + 4096] - mixture[:, None, 2 : 2 + d]) @ inverses
+        scores = peaks[:, None] - np.einsum("jia,jia->ji", whitened, whitened) / 2
+        tops = scores.max(axis=0)
+        loglik += float((tops + np.log(np.exp(scores - tops).sum(axis=0))).sum())
+    return mixture[0, 0] * np.log(len(X)) - 2 * loglik
+
+
+def _bic_no_worse(
+    inputs: Inputs, ours: list[ndarray], theirs: list[ndarray], peer: Contender
+) -> Verdict:
+    our_bics, their_bics = ([bic(inputs["X"], fit) for fit in side] for side in (ours, theirs))
+    note = f"BIC {min(their_bics):.1f} to {max(their_bics):.1f}"
+    return Verdict(bool(np.median(our_bics) <= np.median(their_bics) + _BIC_SLACK), note)
+
+
 CHECKS: dict[str, Callable[[Inputs, list[ndarray], list[ndarray], Contender], Verdict]] = {
     "lloyd": _same_descent,
     "kmeans": _no_worse,
     "cdist": _same_distances,
     "pdist": _same_distances,
     "linkage": _same_distances,
+    "em": _same_means,
+    "mixture": _bic_no_worse,
+    "select": _bic_no_worse,
 }

@@ -67,8 +67,8 @@ class Race:
 
     @property
     def thread_scaling(self) -> float | None:
-        alone = self.entries[OURS_ALONE]
-        return alone.seconds / self.entries[OURS].seconds if alone.counts else None
+        alone = self.entries.get(OURS_ALONE)
+        return alone.seconds / self.entries[OURS].seconds if alone and alone.counts else None
 
 
 def environment(contender: Contender) -> dict[str, str]:
@@ -152,12 +152,15 @@ class Lane:
             self.answers.append(reply[1])
 
 
-def race(workload: Workload, n_rounds: int, scale: float, peers: list[str] | None) -> Race:
+def race(
+    workload: Workload, n_rounds: int, scale: float, peers: list[str] | None, times_one_thread: bool
+) -> Race:
     inputs = workload.make(scale)
     contenders = [
         contender
         for contender in CONTENDERS[workload.task].values()
         if contender.is_installed()
+        and (times_one_thread or contender.name != OURS_ALONE)
         and (
             contender.module == "clusterx"
             or peers is None

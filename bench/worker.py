@@ -65,11 +65,15 @@ def main() -> None:
     except UnsupportedError as error:
         reply(error)
         return
-    except ValueError:  # the first rows alone may be too few distinct ones
+    except (ValueError, RuntimeError):  # the first rows alone may be too few to fit
         pass
     reply("loaded")
     pickle.load(sys.stdin.buffer)
-    reply(peak_memory(lambda: contender.call(**inputs, **settings, seed=0)))
+    try:
+        reply(peak_memory(lambda: contender.call(**inputs, **settings, seed=0)))
+    except UnsupportedError as error:
+        reply(error)
+        return
     while (seed := pickle.load(sys.stdin.buffer)) is not None:
         seconds, answer = timed(lambda: contender.call(**inputs, **settings, seed=seed))
         reply((seconds, digest(task, answer)))

@@ -35,12 +35,6 @@ def lloyd(name: str, rows: Rows, n: int, k: int, rounds: int, target: float | No
     return Workload(name, "lloyd", make, {"k": k, "rounds": rounds}, target)
 
 
-def defaults(name: str, rows: Rows, n: int, k: int, target: float | None) -> Workload:
-    return Workload(
-        name, "kmeans", lambda scale: {"X": rows(max(int(n * scale), k)).X}, {"k": k}, target
-    )
-
-
 def cdist(name: str, rows: Rows, n: int, metric: str, target: float | None) -> Workload:
     def make(scale: float) -> Inputs:
         return dict(zip("XY", np.split(rows(2 * max(int(n * scale), 2)).X, 2), strict=True))
@@ -68,6 +62,34 @@ def linkage(
     return Workload(name, "linkage", make, {"method": method}, target)
 
 
+def em(name: str, rows: Rows, n: int, k: int, model: str, target: float | None) -> Workload:
+    """The start is a partition, and the parameters that one M-step makes of it."""
+
+    def make(scale: float) -> Inputs:
+        X = rows(max(int(n * scale), 200 * k)).X
+        labels = cx.kmeans(X, k, refine=False, max_iter=3, rng=1).labels
+        parts = [X[labels == j] for j in range(k)]
+        spreads = [np.cov(part.T, bias=True) for part in parts]
+        return {
+            "X": X,
+            "labels": labels,
+            "proportions": np.bincount(labels) / len(X),
+            "means": np.array([part.mean(axis=0) for part in parts]),
+            "spreads": np.array(spreads if model == "VVV" else [*map(np.diag, spreads)]),
+        }
+
+    return Workload(name, "em", make, {"k": k, "model": model, "rounds": 15}, target)
+
+
+def on_rows(
+    name: str, task: str, rows: Rows, n: int, target: float | None, **settings: Any
+) -> Workload:
+    least = min(n, 30 * settings.get("k", 5))
+    return Workload(
+        name, task, lambda scale: {"X": rows(max(int(n * scale), least)).X}, settings, target
+    )
+
+
 def clustered(d: int, k: int, dtype: type = np.float64) -> Rows:
     return lambda n: datasets.clustered(n, d, k, dtype=dtype)
 
@@ -85,8 +107,8 @@ WORKLOADS = [
     lloyd("lloyd-noise", lambda n: datasets.gaussian(n, 60, dtype=np.float32), 150_000, 200, 20, 3),
     lloyd("rows-1m", lambda n: datasets.gaussian(n, 10), 1_000_000, 20, 10, None),
     lloyd("rows-10m", lambda n: datasets.gaussian(n, 10), 10_000_000, 20, 10, None),
-    defaults("kmeans-defaults", clustered(25, 50), 100_000, 50, 5),
-    defaults("kmeans-tiny", clustered(5, 3), 200, 3, 20),
+    on_rows("kmeans-defaults", "kmeans", clustered(25, 50), 100_000, 5, k=50),
+    on_rows("kmeans-tiny", "kmeans", clustered(5, 3), 200, 20, k=3),
     cdist("cdist-narrow", clustered(10, 20), 6000, "euclidean", 5),
     cdist("cdist-wide", clustered(128, 20), 5000, "euclidean", 2),
     cdist("cdist-wide-float32", clustered(128, 20, np.float32), 5000, "euclidean", 2),
@@ -106,8 +128,15 @@ WORKLOADS = [
     linkage("linkage-single-3", clustered(3, 20), 700_000, "single", 2),
     linkage("linkage-single-patches", lambda n: datasets.patches(n, 4), 22_000, "single", 4),
     linkage("linkage-tiny", clustered(5, 3), 100, "ward", None),
-    linkage("tree-average-200k", clustered(10, 20), 200_000, "average", None),
-    linkage("tree-complete-200k", clustered(10, 20), 200_000, "complete", None),
-    linkage("tree-ward-2m", clustered(3, 20), 2_000_000, "ward", None),
-    linkage("tree-single-2m", clustered(3, 20), 2_000_000, "single", None),
+    em("em-full", clustered(15, 10), 120_000, 10, "VVV", 4),
+    em("em-full-wide", clustered(90, 6), 30_000, 6, "VVV", 4),
+    em("em-diagonal", clustered(35, 25), 120_000, 25, "VVI", 5),
+    on_rows("select-mixture", "select", clustered(5, 4), 2000, 20),
+    on_rows("mixture-defaults", "mixture", clustered(10, 8), 50_000, None, k=8),
+    on_rows("mixture-tiny", "mixture", clustered(4, 3), 200, None, k=3),
+    on_rows("large-mixture-10m", "mixture", clustered(10, 20), 10_000_000, None, k=20),
+    linkage("large-average-200k", clustered(10, 20), 200_000, "average", None),
+    linkage("large-complete-200k", clustered(10, 20), 200_000, "complete", None),
+    linkage("large-ward-2m", clustered(3, 20), 2_000_000, "ward", None),
+    linkage("large-single-2m", clustered(3, 20), 2_000_000, "single", None),
 ]

@@ -12,6 +12,10 @@ from clusterx.distance.scaling import standardize
 from clusterx.hierarchy.comparison import tree_distance
 from clusterx.hierarchy.linkage import cluster_variables, linkage
 from clusterx.hierarchy.tree import Tree
+from clusterx.mixture.gaussian import gaussian_mixture
+from clusterx.mixture.prior import MixturePrior
+from clusterx.mixture.result import MixtureResult
+from clusterx.mixture.selection import MixtureSelection, select_mixture
 from clusterx.partition.kmeans import KMeansResult, kmeans
 
 __all__ = [
@@ -21,17 +25,22 @@ __all__ = [
     "KMeansResult",
     "Mahalanobis",
     "Minkowski",
+    "MixturePrior",
+    "MixtureResult",
+    "MixtureSelection",
     "SkipMissing",
     "Tree",
     "__version__",
     "cdist",
     "cluster_variables",
     "datasets",
+    "gaussian_mixture",
     "graph_distances",
     "graph_jaccard",
     "kmeans",
     "linkage",
     "pdist",
+    "select_mixture",
     "show_config",
     "similarity",
     "squareform",

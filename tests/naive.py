@@ -142,3 +142,33 @@ def clusters_of(matrix):
     for left, right in matrix[:, :2].astype(int):
         members.append(members[left] | members[right])
     return set(members)
+
+
+def weighted_log_densities(X, proportions, means, covariances):
+    columns = []
+    for proportion, mean, covariance in zip(proportions, means, covariances, strict=True):
+        gaps = np.asarray(X, float) - mean
+        squares = (gaps * np.linalg.solve(covariance, gaps.T).T).sum(axis=1)
+        log_volume = np.linalg.slogdet(2 * np.pi * covariance)[1]
+        columns.append(np.log(proportion) - (squares + log_volume) / 2)
+    return np.column_stack(columns)
+
+
+def em(X, posterior, model, n_rounds, weights, ridge=0):
+    """For the models whose M-step is one line. Returns the parameters and the log-likelihood."""
+    eye = np.eye(X.shape[1])
+    for _ in range(n_rounds):
+        shares = posterior * weights[:, None]
+        counts = shares.sum(axis=0)
+        means = shares.T @ X / counts[:, None]
+        gaps = X[None] - means[:, None]
+        own = np.einsum("ij,jia,jib->jab", shares / counts, gaps, gaps) + ridge * eye
+        if model[0] == "E":
+            own[:] = np.average(own, axis=0, weights=counts)
+        if model[1] == "I":
+            own = eye * np.einsum("jaa->j", own)[:, None, None] / len(eye)
+        parameters = counts / counts.sum(), means, own * eye if model[2] == "I" else own
+        scores = weighted_log_densities(X, *parameters)
+        totals = np.logaddexp.reduce(scores, axis=1)
+        posterior = np.exp(scores - totals[:, None])
+    return *parameters, weights @ totals

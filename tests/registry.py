@@ -71,6 +71,27 @@ def linkage(method, metric=None, slow_shape=None, degree=1, **traits):
     )
 
 
+def mixture(model, slow_shape=None, **options):
+    def call(X, k=3, **shared):
+        return cx.gaussian_mixture(X, k, model, max_iter=20, rng=1, **options, **shared)
+
+    return Entry(
+        " ".join(["gaussian_mixture", model, *options]),
+        call,
+        slow=slow_shape and (lambda: call(noise(*slow_shape[:2]), slow_shape[2])),
+    )
+
+
+def mixture_method(name):
+    def call(X, **shared):
+        fit = cx.gaussian_mixture(X, 2, init="random", n_init=1, max_iter=2, rng=1, **shared)
+        result = getattr(fit, name)(X, **shared)
+        # Units shift a log density, and leave its upper half the same.
+        return (result > np.median(result)).astype(np.int32) if name == "log_density" else result
+
+    return Entry(f"MixtureResult.{name}", call, 0, has_progress=False)
+
+
 def plain_tree(X):
     return cx.linkage(X, metric="euclidean")
 
@@ -161,6 +182,18 @@ ENTRIES = [
         takes_sparse=True,
         is_on_all_pairs=True,
         slow=lambda: plain_tree(X := noise(100_000, 2)).cophenetic_correlation(X, metric=None),
+    ),
+    mixture("VII"),
+    mixture("VEI", noise=True),
+    mixture("EEE", prior=True),
+    mixture("VVE", slow_shape=(3000, 400, 2)),
+    mixture("VEV", slow_shape=(2000, 500, 2)),
+    mixture("VVV", slow_shape=(500_000, 30, 40)),
+    *map(mixture_method, ("predict", "predict_proba", "log_density")),
+    Entry(
+        "select_mixture",
+        lambda X, **s: cx.select_mixture(X, [1, 2, 3], models=["EII", "EEE"], rng=1, **s).best,
+        slow=lambda: cx.select_mixture(noise(20_000, 12)),
     ),
 ]
 

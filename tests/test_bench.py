@@ -25,6 +25,8 @@ def test_a_race_of_each_kind(tmp_path):
             "cdist-narrow",
             "pdist-jaccard",
             "linkage-centroid",
+            "em-diagonal",
+            "mixture-tiny",
             "--scale=0.02",
         ],
         *["--peer=scikit-learn", "--peer=SciPy"],
@@ -32,7 +34,7 @@ def test_a_race_of_each_kind(tmp_path):
     )
     assert done.returncode == 0, done.stderr
     races = json.loads((tmp_path / "races.json").read_text())["races"]
-    assert len(races) == 5
+    assert len(races) == 7
     for race in races:
         assert all(entry["counts"] for entry in race["entries"].values())
         assert race["ratio"] > 0
@@ -47,8 +49,10 @@ def test_a_wrong_answer_does_not_count():
         X = np.array([[0.0], [1], [10], [11]])
         good, bad = np.array([[0.5], [10.5]]), np.array([[0.0], [7]])
         for task, check in CHECKS.items():
-            peer = CONTENDERS[task][OURS]
-            print(*(check({"X": X}, [ours], [good], peer).counts for ours in (good, bad)))
+            peer, sides = CONTENDERS[task][OURS], (good, bad)
+            if task in ("mixture", "select"):
+                sides = [np.array([[5, 0.5, mean, 1] for [mean] in side]) for side in sides]
+            print(*(check({"X": X}, [ours], [sides[0]], peer).counts for ours in sides))
     """
     output = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True)
     assert set(output.splitlines()) == {"True False"}

@@ -18,6 +18,11 @@ from clusterx._base.extras import require
 from processes import run_python
 
 ROOT = Path(__file__).parents[1]
+PAGES = [
+    page
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md"))
+    if "```python" in page.read_text("utf-8")
+]
 MODULES = [
     module.name
     for module in pkgutil.walk_packages(cx.__path__, "clusterx.")
@@ -34,9 +39,9 @@ def test_docstring_examples():
     assert sum(result.failed for result in results) == 0
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/distances.md", "docs/kmeans.md"])
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_in_the_docs_run(page):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+    blocks = re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
     assert blocks
     exec("\n".join(blocks), {})
 

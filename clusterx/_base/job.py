@@ -29,6 +29,11 @@ class Job(Monitor):
         self._requested_threads = n_threads
         self._progress = progress
 
+    @property
+    def requested_threads(self) -> int | None:
+        """To pass on to a public function."""
+        return self._requested_threads
+
     def sized(self, work: float) -> Self:
         """Use one thread or all of them for the next kernel, by its multiply-adds."""
         self.n_threads = 1 if work < _WORK_FOR_THREADS else thread_count(self._requested_threads)

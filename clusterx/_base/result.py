@@ -10,6 +10,7 @@ import numpy as np
 from clusterx._base.types import Array, Labels
 
 _MAX_ROWS_SHOWN = 20
+_MAX_COLUMNS_SHOWN = 8
 _Value = TypeVar("_Value")
 
 
@@ -101,6 +102,19 @@ def format_table(columns: Sequence[tuple[str, Sequence[str]]]) -> list[str]:
         for title, cells in columns
     ]
     return ["  ".join(line) for line in zip(*padded, strict=True)]
+
+
+def center_columns(centers: Array, names: Sequence[Any] | None) -> list[tuple[str, list[str]]]:
+    """The first few columns of some centres, for a summary's table."""
+    titles = names or [f"x{index}" for index in range(_MAX_COLUMNS_SHOWN)]
+    shown = centers[:, :_MAX_COLUMNS_SHOWN].T
+    return [
+        (str(title), format_numbers(column)) for title, column in zip(titles, shown, strict=False)
+    ]
+
+
+def columns_shown(centers: Array) -> str:
+    return f" (first {_MAX_COLUMNS_SHOWN} columns)" if centers.shape[1] > _MAX_COLUMNS_SHOWN else ""
 
 
 def format_numbers(values: Array) -> list[str]:

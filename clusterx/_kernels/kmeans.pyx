@@ -1,7 +1,8 @@
 """k-means: the Python entry points. The design is in means/__init__.pxd."""
 
-from libc.stdint cimport int32_t, int64_t, uint64_t, uintptr_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
+from clusterx._kernels.arrays cimport address_of
 from clusterx._kernels.means cimport state
 from clusterx._kernels.means.cells cimport Layout
 from clusterx._kernels.means.fit cimport Fit, fit_kmeans
@@ -20,13 +21,6 @@ cdef dict STARTS = {
     "k-means++": state.PLUS_PLUS,
     "maxmin": state.MAXMIN,
 }
-
-
-cdef const void* address_of(array) except? NULL:
-    """For any number type and layout, which no typed memoryview can take."""
-    if array is None:
-        return NULL
-    return <const void*><uintptr_t>array.__array_interface__["data"][0]
 
 
 cdef Rows view_rows(source, Layout* layout):

@@ -2,6 +2,7 @@
 
 from libc.math cimport fabs
 
+from clusterx._kernels.arrays cimport address_of
 from clusterx._kernels.pairs cimport row_offset
 from clusterx._kernels.runtime cimport Arena, Monitor, Worker, allocate, release, run_tasks
 from clusterx._kernels.vector cimport (
@@ -133,7 +134,7 @@ def survey_matrix(values, Py_ssize_t n, double relative, double absolute, Monito
     cdef Findings total = Findings(0, 0, False, -1), found
     cdef Arena arena = Arena(NULL, False)
     cdef Survey survey = Survey(
-        <real*><size_t>values.__array_interface__["data"][0], n,
+        <const real*>address_of(values), n,
         values.strides[0] // values.itemsize if values.ndim == 2 else 0, relative, absolute,
         <Findings*>allocate(&arena, n_bands, sizeof(Findings)),
         <real*>allocate(&arena, monitor.team.n_threads * BAND * PITCH, sizeof(real)),

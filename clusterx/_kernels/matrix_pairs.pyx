@@ -3,6 +3,7 @@
 from cython cimport floating
 from libc.stdint cimport int64_t
 
+from clusterx._kernels.arrays cimport address_of
 from clusterx._kernels.pairs cimport Pairs, Span, row_offset, wrap_pairs
 from clusterx._kernels.runtime cimport Arena, Team, allocate, release
 from clusterx._kernels.vector cimport prefetch
@@ -177,7 +178,7 @@ cdef class MatrixPairs:
     def __init__(self, values, Py_ssize_t n, const int64_t[::1] rows, const int64_t[::1] columns):
         cdef Source* source = &self.source
         self.arrays = values, rows, columns
-        source.values = <void*><size_t>values.__array_interface__["data"][0]
+        source.values = address_of(values)
         source.is_float32, source.n = values.itemsize == 4, n
         source.pitch = values.strides[0] // values.itemsize if values.ndim == 2 else 0
         source.pairs = Pairs(

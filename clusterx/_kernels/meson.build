@@ -14,6 +14,7 @@ kernels = {
   'kmeans': [32],
   'matrix_checks': [32, 64],
   'matrix_pairs': [64],
+  'mixture': [64],
   'nearest': [64],
   'row_linkage': [64],
   'rows': [32, 64],

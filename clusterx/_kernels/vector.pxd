@@ -36,6 +36,7 @@ cdef extern from "primitives.h" nogil:
     unsigned less_mask(vec a, vec b)  # a bit per lane
     real largest_lane(vec v)
     vec lookup(const real* table, Py_ssize_t n, const int32_t* places)  # may read to 32 ceil(n/32)
+    int list_lanes(int32_t* out, int32_t first, unsigned mask)  # first + lane; may write LANES
     vec zip_low(vec a, vec b)  # a0 b0 a1 b1 ...
     vec zip_high(vec a, vec b)  # the same from the upper halves
 
@@ -54,7 +55,6 @@ cdef extern from "primitives.h" nogil:
     const bint HAS_VNNI  # which the last two products need
     vec order_min(vec a, vec b)  # vmin on more execution units; two negative values may swap
     vec order_max(vec a, vec b)
-    int list_lanes(int32_t* out, int32_t first, unsigned mask)  # first + lane; may write LANES
     vec narrow(wide low, wide high)
     vec from_integers(vec int32_lanes)
     vec add_short_products(vec int32_sums, vec int16_pairs, vec other_int16_pairs)
@@ -104,6 +104,20 @@ cdef inline void zip_round(const vec* block, vec* zipped) noexcept nogil:
     for i in range(LANES // 2):
         zipped[2 * i] = zip_low(block[i], block[i + LANES // 2])
         zipped[2 * i + 1] = zip_high(block[i], block[i + LANES // 2])
+
+
+cdef inline vec sum_each(const vec* block) noexcept nogil:
+    """Lane i gets the sum of the lanes of the i-th of LANES vectors. For up to 8 lanes."""
+    cdef vec[LANES] sums
+    cdef int halving, half, i
+    for i in range(LANES):
+        sums[i] = block[i]
+    for halving in range(3):
+        half = LANES >> (halving + 1)
+        for i in range(LANES // 2):
+            if i < half:
+                sums[i] = zip_low(sums[i], sums[i + half]) + zip_high(sums[i], sums[i + half])
+    return sums[0]
 
 
 cdef inline void store_transposed(

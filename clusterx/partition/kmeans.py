@@ -13,7 +13,13 @@ from clusterx._base.directions import row_lengths, unit_rows
 from clusterx._base.gate import Table, as_table, as_weights, matched
 from clusterx._base.job import Job
 from clusterx._base.memory import check_fits, result_array
-from clusterx._base.result import Clustering, ConvergenceWarning, counted, format_numbers
+from clusterx._base.result import (
+    Clustering,
+    ConvergenceWarning,
+    center_columns,
+    columns_shown,
+    counted,
+)
 from clusterx._base.sparse import is_sparse
 from clusterx._base.types import Array, Bar, Floats, Labels, Seed, TableLike
 from clusterx.distance._engine import store_pairs
@@ -23,7 +29,6 @@ from clusterx.partition._source import Source, nearest_centers, open_source, wei
 DEFAULT_MAX_ITER = 1000
 _STARTS = ("k-means++", "random", "first", "maxmin")
 _METRICS = ("euclidean", "cosine")
-_MAX_COLUMNS_SHOWN = 8
 _BYTES_PER_CENTER_CELL = {False: 40, True: 88}  # with codes, sums and copies; by `refine`
 _RESTART_BUDGET = 2e5  # multiply-adds, counting one search per start
 
@@ -102,21 +107,15 @@ class KMeansResult(Clustering):
         return f"{super()._headline()}, inertia {self.inertia:.6g}"
 
     def _summary_lines(self) -> list[str]:
-        width = self.centers.shape[1]
         ending = "Converged" if self.converged else "Not converged"
-        shown = f" (first {_MAX_COLUMNS_SHOWN} columns)" if width > _MAX_COLUMNS_SHOWN else ""
+        shown = columns_shown(self.centers)
         return [
             f"{'Cosine k-means' if self.metric == 'cosine' else 'k-means'}: {self._headline()}",
             f"{ending} after {counted(self.n_iter, 'round')}. Sizes and centres{shown}:",
         ]
 
     def _summary_columns(self, clusters: range) -> list[tuple[str, list[str]]]:
-        names = self.columns or [f"x{index}" for index in range(_MAX_COLUMNS_SHOWN)]
-        shown = self.centers[: len(clusters), :_MAX_COLUMNS_SHOWN]
-        return [
-            (str(name), format_numbers(column))
-            for name, column in zip(names, shown.T, strict=False)
-        ]
+        return center_columns(self.centers[: len(clusters)], self.columns)
 
 
 def kmeans(

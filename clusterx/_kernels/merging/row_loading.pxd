@@ -102,7 +102,7 @@ cdef inline void choose_holders(Rows* rows) noexcept nogil:
     for i in range(rows.store.n_held):
         node = rows.store.nodes[i]
         if node >= rows.clusters.n:
-            plan.holders[plan.n_holders] = rows.store.held[node].values
+            plan.holders[plan.n_holders] = rows.store.held[node].buffer.values
             plan.places[rows.column_of[rows.nodes[node].slot]] = <int32_t>(
                 plan.n_members + plan.n_holders
             )
@@ -191,8 +191,8 @@ cdef inline void finish_row(Rows* rows, Py_ssize_t index, double* line, int thre
     cdef int32_t slot = rows.nodes[node].slot
     replay(rows.clusters.method, rows.plan.steps, rows.plan.n_steps, line, held.weight)
     (line - 1)[0] = NAN
-    gather_row(line, rows.plan.places, rows.n_columns, held.values)
-    held.home = thread
+    gather_row(line, rows.plan.places, rows.n_columns, held.buffer.values)
+    held.buffer.home = thread
     if index < rows.n_asked and is_alive(&rows.clusters, slot) and node_in(rows, slot) == node:
         search(rows, slot, thread)  # while the row is in cache
 
@@ -265,10 +265,9 @@ cdef inline void load_by_rows(Rows* rows, double work) noexcept nogil:
     for i in range(rows.n_loads):
         for j in range(i, 0, -1):
             this, before = rows.store.held + rows.loads[j], rows.store.held + rows.loads[j - 1]
-            if before.home <= this.home:
+            if before.buffer.home <= this.buffer.home:
                 break
-            this.values, before.values = before.values, this.values
-            this.home, before.home = before.home, this.home
+            this.buffer, before.buffer = before.buffer, this.buffer
     run_at_homes(rows.clusters.team, load_task, rows, homes, n_tasks, work)
 
 

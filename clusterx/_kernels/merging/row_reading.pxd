@@ -47,15 +47,15 @@ cdef inline Py_ssize_t least_column(
 cdef inline double* catch_up(Rows* rows, int32_t node, Py_ssize_t time) noexcept nogil:
     cdef Held* held = rows.store.held + node
     cdef Py_ssize_t n_steps = time - held.seen, i
-    cdef const volatile double* values = held.values
+    cdef const volatile double* values = held.buffer.values
     cdef double _touched
     if n_steps * COLUMNS_PER_STEP > rows.n_columns:
         for i in range(rows.n_columns // 8):
-            prefetch_to_write(held.values + 8 * i + 512)
+            prefetch_to_write(held.buffer.values + 8 * i + 512)
             _touched = values[8 * i]
-    replay(rows.clusters.method, rows.steps + held.seen, n_steps, held.values, held.weight)
+    replay(rows.clusters.method, rows.steps + held.seen, n_steps, held.buffer.values, held.weight)
     held.seen = <int32_t>time
-    return held.values
+    return held.buffer.values
 
 
 cdef inline void search(Rows* rows, int32_t slot, int thread) noexcept nogil:
@@ -66,10 +66,11 @@ cdef inline void search(Rows* rows, int32_t slot, int thread) noexcept nogil:
     cdef double* values
     if is_held(rows, node):
         values = catch_up(rows, node, now)
-        rows.store.held[node].home = thread
+        rows.store.held[node].buffer.home = thread
     else:
         values = catch_up(rows, parts.kept, now)
-        rows.store.held[parts.kept].home = rows.store.held[parts.dropped].home = thread
+        rows.store.held[parts.kept].buffer.home = thread
+        rows.store.held[parts.dropped].buffer.home = thread
         fold_lines(
             rows.clusters.method, rows.steps[node - rows.clusters.n], values,
             catch_up(rows, parts.dropped, now), rows.column_weights, rows.n_columns,
@@ -91,7 +92,8 @@ cdef inline void search_wanted(Rows* rows, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n):
         node = node_in(rows, rows.wanted[i])
-        homes[i] = rows.store.held[node if is_held(rows, node) else rows.nodes[node].kept].home
+        node = node if is_held(rows, node) else rows.nodes[node].kept
+        homes[i] = rows.store.held[node].buffer.home
     run_at_homes(rows.clusters.team, search_task, rows, homes, n, 4.0 * n * rows.n_columns)
 
 

@@ -63,7 +63,7 @@ cdef inline int32_t node_in(const Rows* rows, int32_t slot) noexcept nogil:
 
 
 cdef inline bint is_held(const Rows* rows, int32_t node) noexcept nogil:
-    return rows.store.held[node].values != NULL
+    return rows.store.held[node].buffer.values != NULL
 
 
 cdef inline Py_ssize_t write_recipe(const Rows* rows, int32_t top, int32_t* recipe) noexcept nogil:

@@ -11,7 +11,7 @@ from clusterx._kernels.merging.row_loading cimport (
 from clusterx._kernels.merging.row_reading cimport least_column, number_columns, search_wanted
 from clusterx._kernels.merging.row_state cimport Node, Rows, is_held, node_in
 from clusterx._kernels.merging.row_store cimport (
-    ROW_STEP, Spare, add_spare, hold, let_go, make_room, mark_used, open_store, take_buffer,
+    ROW_STEP, Buffer, add_spare, hold, let_go, make_room, mark_used, open_store, take_buffer,
 )
 from clusterx._kernels.merging.update cimport Step, step_of
 from clusterx._kernels.neighbors cimport Neighbors, find_neighbors
@@ -41,7 +41,7 @@ cdef inline void join_rows(void* space, const Merge* merge) noexcept nogil:
 
 
 cdef inline void need(Rows* rows, int32_t node) noexcept nogil:
-    cdef Spare buffer
+    cdef Buffer buffer
     mark_used(&rows.store, node, rows.nodes[node].size)
     if is_held(rows, node):
         return
@@ -76,7 +76,7 @@ cdef inline void need_rows(Rows* rows, const int32_t* wanted, Py_ssize_t n) noex
 cdef inline void hint_at_runners_up(Rows* rows, int32_t slot) noexcept nogil:
     """A cluster that has just found a lone row may well go on to the next nearest ones."""
     cdef Clusters* clusters = &rows.clusters
-    cdef const double* values = rows.store.held[node_in(rows, slot)].values
+    cdef const double* values = rows.store.held[node_in(rows, slot)].buffer.values
     cdef Py_ssize_t step = round_up(ceil_div(rows.n_columns, HINTING_PARTS), ROW_STEP)
     cdef Py_ssize_t column, place, i
     cdef double[GROUP + 1] distances
@@ -108,7 +108,7 @@ cdef inline void prepare_round(Rows* rows) noexcept nogil:
     cdef Py_ssize_t n_alive = clusters.n - clusters.n_merged
     cdef bint has_changed = rows.plan.n_stale * STALE_SHARE > rows.plan.n_members
     if round_up(n_alive, ROW_STEP) <= 0.69 * rows.n_columns:
-        number_columns(rows)  # every other time, this halves the buffers
+        number_columns(rows)  # every other time, this splits the buffers
         has_changed = True
     has_changed |= make_room(
         &rows.store, min(2 * clusters.best_batch, n_alive - rows.store.n_held), clusters.team

@@ -1,0 +1,20 @@
+"""Who races. A contender takes a workload's inputs and settings, and a seed.
+
+Its imports are inside it, so that each process loads one library only; the first, untimed call
+pays for them.
+"""
+
+from bench.contenders import distances, kmeans, linkage, mixtures
+from bench.contenders.registry import CONTENDERS, OURS, OURS_ALONE, Contender, UnsupportedError
+
+__all__ = [
+    "CONTENDERS",
+    "OURS",
+    "OURS_ALONE",
+    "Contender",
+    "UnsupportedError",
+    "distances",
+    "kmeans",
+    "linkage",
+    "mixtures",
+]

@@ -1,0 +1,120 @@
+# A block of rows is held as lines, one for each column or component, with rows across the lanes.
+
+from libc.stdint cimport int32_t
+
+from clusterx._kernels.mixing.model cimport Model, Rows, copy_doubles, new_doubles
+from clusterx._kernels.runtime cimport Arena, allocate_zeros
+from clusterx._kernels.vector cimport (
+    LANES, ceil_div, fmadd, load_first, prefetch, round_up, splat, store_transposed, vec,
+    widen_load_first,
+)
+
+
+cdef enum:
+    STRIDE_VECS = 8  # a block's rows come in multiples of this many vectors
+    STRIDE = STRIDE_VECS * LANES
+    MOST_ROWS = 256  # enough to pay for the sums across lanes
+
+# A tile's short side, as a compile-time switch.
+ctypedef struct One:
+    char unused
+ctypedef struct Two:
+    char unused
+ctypedef struct Three:
+    char unused
+ctypedef struct Four:
+    char unused
+
+ctypedef fused Count:
+    One
+    Two
+    Three
+    Four
+
+ctypedef struct Block:
+    Py_ssize_t capacity
+    Py_ssize_t pitch  # between lines
+    Py_ssize_t start
+    Py_ssize_t n_rows
+    Py_ssize_t n_vecs  # in whole strides; the rows past the end weigh 0
+    const char* next_rows
+    Py_ssize_t n_bytes  # of its rows in the table
+    double* cells  # by column
+    double* weights
+    double* scores  # by component, then the noise: log2 densities, then posteriors x `totals`
+    double* totals
+    double* tops  # the largest score
+    double* spare  # d + 2 lines
+    int32_t* picks
+    int32_t* crowded  # components that most of the rows count for
+
+
+cdef inline int count_of(Count* count) noexcept nogil:
+    return 1 if Count is One else 2 if Count is Two else 3 if Count is Three else 4
+
+
+cdef inline Block new_block(const Model* model, const Rows* rows, Arena* arena) noexcept nogil:
+    cdef Py_ssize_t capacity = min(<int>MOST_ROWS, round_up(rows.n, 64))
+    cdef Py_ssize_t pitch = capacity + 8
+    return Block(
+        capacity, pitch, 0, 0, 0, NULL, 0, new_doubles(arena, rows.width * pitch),
+        new_doubles(arena, pitch), new_doubles(arena, (model.k + 1) * pitch),
+        new_doubles(arena, pitch), new_doubles(arena, pitch),
+        new_doubles(arena, (model.d + 2) * pitch),
+        <int32_t*>allocate_zeros(arena, pitch, sizeof(int32_t)),
+        <int32_t*>allocate_zeros(arena, model.k, sizeof(int32_t)),
+    )
+
+
+cdef inline Py_ssize_t row_bytes(const Rows* rows) noexcept nogil:
+    return rows.width * (4 if rows.is_float32 else 8)
+
+
+cdef inline void fetch_next(const Block* block, Py_ssize_t part, Py_ssize_t n_lines) noexcept nogil:
+    """A few cache lines of the next block's rows, to arrive while this block is worked on."""
+    cdef Py_ssize_t line
+    for line in range(n_lines):
+        prefetch(block.next_rows + 64 * (part * n_lines + line))
+
+
+cdef inline Py_ssize_t lines_per_part(const Block* block, Py_ssize_t n_parts) noexcept nogil:
+    return min(block.n_bytes // (64 * n_parts) + 1, 32)
+
+
+cdef inline void turn_columns(Rows rows, Block block, Py_ssize_t first) noexcept nogil:
+    """Up to LANES columns. Rows past the end repeat the last."""
+    cdef int n = <int>min(rows.width - first, <int>LANES), lane
+    cdef Py_ssize_t stride = row_bytes(&rows), v
+    cdef const char* row = rows.values + block.start * stride
+    cdef const char* last = row + (block.n_rows - 1) * stride
+    cdef vec shift = -load_first(rows.origin + first, n), scale = splat(rows.scale)
+    cdef vec[LANES] by_row
+    for v in range(block.n_vecs):
+        for lane in range(LANES):
+            if rows.is_float32:
+                by_row[lane] = widen_load_first(<const float*>row + first, n)
+            else:
+                by_row[lane] = load_first(<const double*>row + first, n)
+            by_row[lane] = fmadd(by_row[lane], scale, shift)
+            row += stride if row < last else 0
+        store_transposed(by_row, n, block.cells + first * block.pitch + v * LANES, block.pitch)
+
+
+cdef inline void read_block(
+    Block* block, const Rows* rows, Py_ssize_t d, Py_ssize_t start, Py_ssize_t end
+) noexcept nogil:
+    cdef Py_ssize_t n_rows = min(end - start, block.capacity), pitch = block.pitch, i
+    cdef double* weights = block.weights
+    block.start, block.n_rows = start, n_rows
+    block.n_bytes = n_rows * row_bytes(rows)
+    block.next_rows = rows.values + (start + n_rows) * row_bytes(rows)
+    block.n_vecs = ceil_div(n_rows, STRIDE) * STRIDE_VECS
+    for i in range(ceil_div(rows.width, LANES)):
+        turn_columns(rows[0], block[0], i * LANES)
+    for i in range(d):
+        if rows.columns[i] != i:
+            copy_doubles(block.cells + i * pitch, block.cells + rows.columns[i] * pitch, pitch)
+    for i in range(block.n_vecs * LANES):
+        weights[i] = 1 if i < n_rows else 0
+    if rows.weights != NULL:
+        copy_doubles(weights, rows.weights + start, n_rows)

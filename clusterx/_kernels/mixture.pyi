@@ -1,0 +1,20 @@
+from clusterx._base.types import Array
+from clusterx._kernels.runtime import Monitor
+from clusterx.mixture._fitting import Cell, Outputs, Plan
+from clusterx.mixture._space import Rows
+
+def parameter_lengths(letters: str, k: int, d: int) -> tuple[int, int, int]: ...
+def sum_rows(rows: Rows, is_full: bool, sums: Array, monitor: Monitor) -> None: ...
+def assign(
+    rows: Rows,
+    letters: str,
+    k: int,
+    noise_log_density: float | None,
+    parameters: Array,
+    outputs: Outputs,
+    log_unit: float,
+    monitor: Monitor,
+) -> None: ...
+def fit(
+    plan: Plan, cells: list[Cell], side_by_side: bool, monitor: Monitor
+) -> list[tuple[str, float, float, float, int, bool]]: ...

@@ -1,0 +1,1 @@
+"""Gaussian mixtures, and the search among them."""

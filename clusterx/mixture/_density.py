@@ -1,0 +1,90 @@
+"""A fitted mixture as the kernels evaluate it."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from clusterx import _kernels
+from clusterx._base.job import Job
+from clusterx._base.types import Array
+from clusterx.mixture import _models
+from clusterx.mixture._fitting import Cell, Outputs, Problem, round_cost
+from clusterx.mixture._space import Space
+
+
+class Density(NamedTuple):
+    """In the units of its space. A covariance is a volume times a shape."""
+
+    model: str
+    space: Space
+    noise_log_density: float | None
+    proportions: Array  # the noise's is last
+    volumes: Array
+    means: Array
+    shapes: Array  # one or k; matrices, or their diagonals
+    factors: Array  # their inverse Cholesky factors, or the inverses of diagonals
+
+    @classmethod
+    def of(cls, problem: Problem, cell: Cell) -> Self:
+        k, d = cell.k, problem.d
+        _, size, n_shapes = _kernels.load("mixture", 8).parameter_lengths(cell.letters, k, d)
+        ends = np.cumsum([k + 1, k, k * d, n_shapes * size, n_shapes * size])
+        proportions, volumes, means, shapes, factors, _ = np.split(cell.parameters, ends)
+        shape = (n_shapes, d, d) if _models.is_full(cell.model) else (n_shapes, d)
+        return cls(
+            cell.model,
+            problem.sample.space,
+            problem.plan.noise_log_density,
+            proportions,
+            volumes,
+            means.reshape(k, d),
+            shapes.reshape(shape),
+            factors.reshape(shape),
+        )
+
+    def in_order(self, spreads: Array) -> Self:
+        """By the means' first column, or where those are equal but for rounding, the next."""
+        order = np.lexsort(np.round(self.means / spreads, 3).T[::-1])
+        by_shape = order if len(self.shapes) > 1 else slice(None)
+        return self._replace(
+            proportions=np.append(self.proportions[order], self.proportions[-1]),
+            volumes=self.volumes[order],
+            means=self.means[order],
+            shapes=self.shapes[by_shape],
+            factors=self.factors[by_shape],
+        )
+
+    def evaluate(self, values: Array, outputs: Outputs, job: Job) -> None:
+        k, d = self.means.shape
+        _kernels.load("mixture", 8).assign(
+            self.space.rows_of(values),
+            _models.letters_of(self.model),
+            k,
+            self.noise_log_density,
+            np.concatenate([part.ravel() for part in self[3:]]),
+            outputs,
+            self.space.log_unit,
+            job.sized(round_cost(self.model, k, len(values), d)),
+        )
+
+    def covariance(self, component: int) -> Array:
+        """Among all the table's columns, in its units."""
+        space, shape = self.space, self.shapes[component % len(self.shapes)]
+        inner = self.volumes[component] * (shape if shape.ndim == 2 else np.diag(shape))
+        if len(space.others):
+            extend = np.zeros((len(space.columns), len(space.origin)))
+            extend[:, space.columns], extend[:, space.others] = np.eye(len(inner)), space.slopes
+            inner = extend.T @ inner @ extend
+            inner = (inner + inner.T) / 2
+        with np.errstate(over="ignore", under="ignore"):
+            covariance: Array = inner / space.scale / space.scale
+        return covariance
+
+    def deviations(self, component: int, normals: Array) -> Array:
+        """From standard normal rows."""
+        factor = self.factors[component % len(self.factors)]
+        shaped = (
+            np.linalg.solve(factor, normals.T).T if factor.ndim == 2 else normals / np.sqrt(factor)
+        )
+        deviations: Array = shaped * np.sqrt(self.volumes[component])
+        return deviations

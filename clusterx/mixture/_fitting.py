@@ -1,0 +1,226 @@
+"""What a single fit and a search share: their checked settings, and the call of the kernel."""
+
+import math
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from clusterx import _kernels
+from clusterx._base import arguments
+from clusterx._base.gate import Table, as_table, as_weights, magnitudes
+from clusterx._base.job import Job
+from clusterx._base.memory import check_fits
+from clusterx._base.types import Array, TableLike
+from clusterx.mixture import _models
+from clusterx.mixture._space import Rows, Sample, log_volume, survey_table
+from clusterx.mixture.prior import MadeUpRows, MixturePrior, made_up_rows
+
+DEFAULT_MAX_ITER = 1000
+_BRIEF_ROUNDS = 10
+_LEAST_STARTS = 4
+_MOST_STARTS = 24
+_STARTS_PER_FINALIST = 4
+_MOST_CHECKED_COLUMNS = 256  # for dependence, where the models themselves need no d x d matrix
+_START_BUDGET = 5e6  # multiply-adds, counting one round per start
+_SMALL_ROWS = 100_000  # up to which cells run side by side, and not one after another
+_WORKING_COPIES = 12  # of the covariances
+
+
+class Outputs(NamedTuple):
+    """Arrays to fill, by row."""
+
+    labels: Array | None = None
+    uncertainty: Array | None = None
+    log_density: Array | None = None
+    posterior: Array | None = None
+
+    @classmethod
+    def of_a_fit(cls, table: Table) -> Self:
+        return cls(np.empty(table.n_rows, np.int32), np.empty(table.n_rows, table.dtype))
+
+
+class Plan(NamedTuple):
+    """As the kernel reads it."""
+
+    rows: Rows
+    sample: Rows  # those that the starts are for
+    variances: Array
+    noise_log_density: float | None
+    ridge: float
+    max_iter: int
+    tol: float
+    is_given: bool
+    accelerates: bool
+    counts_rounds: bool = False
+    brief_rounds: int = _BRIEF_ROUNDS
+    n_finalists: int = 1
+    outputs: Outputs = Outputs()  # for the last E-step of a lone start that runs to its limit
+
+
+class Cell(NamedTuple):
+    """One model and k."""
+
+    model: str
+    k: int
+    starts: Array
+    prior: MadeUpRows | None
+    parameters: Array
+
+    @property
+    def letters(self) -> str:
+        return _models.letters_of(self.model)
+
+
+class Outcome(NamedTuple):
+    """In the table's units."""
+
+    status: str
+    loglik: float
+    objective: float
+    log_certainty: float
+    n_iter: int
+    converged: bool
+
+
+class Problem(NamedTuple):
+    table: Table
+    counted_rows: Array | None  # those of positive weight, if not all
+    sample: Sample
+    prior: MixturePrior | None
+    plan: Plan
+
+    @property
+    def d(self) -> int:
+        return len(self.sample.mean)
+
+
+def open_problem(
+    X: TableLike,
+    models: list[str],
+    most_k: int,
+    job: Job,
+    *,
+    weights: Any,
+    prior: Any,
+    ridge: Any,
+    noise: Any,
+    max_iter: Any,
+    tol: Any,
+) -> Problem:
+    if not (prior is None or isinstance(prior, bool | np.bool_ | MixturePrior)):
+        raise TypeError(f"prior must be None, True, False or a MixturePrior, not {prior!r}")
+    ridge = arguments.real_number(ridge, "ridge")
+    if not 0 <= ridge < math.inf:
+        raise ValueError(f"ridge must be finite and not negative, not {ridge}")
+    limit = arguments.whole_number(
+        DEFAULT_MAX_ITER if max_iter is None else max_iter, "max_iter", 1
+    )
+    tol = arguments.tolerance(tol)
+    table = fitted = as_table(X, "X", job)
+    counted_rows = None
+    if weights is not None:
+        weights = as_weights(weights, "weights", table.n_rows, "row", job)
+        if not 1e-100 < weights.max() < 1e100:
+            raise ValueError("the largest weight must be between 1e-100 and 1e100")
+        if not weights.all():
+            counted_rows = np.flatnonzero(weights)
+            fitted, weights = table.take(counted_rows), weights[counted_rows]
+            fitted = Table(*fitted[:4], *magnitudes(fitted.values, job))
+
+    is_full = any(map(_models.is_full, models))
+    check_fits(
+        8 * _WORKING_COPIES * most_k * table.width ** (1 + is_full),
+        f"A mixture of {most_k:,} components in {table.width:,} columns",
+        'Use fewer columns, or a model along the columns, such as "VVI".',
+    )
+    finds_dependence = is_full or table.width <= _MOST_CHECKED_COLUMNS
+    sample = survey_table(
+        fitted, weights, finds_dependence=finds_dependence, keeps_all=ridge > 0, job=job
+    )
+    plan = Plan(
+        sample.rows,
+        sample.rows,
+        sample.variances,
+        _noise_log_density(noise, sample),
+        ridge * sample.space.scale * sample.space.scale,
+        limit,
+        tol,
+        is_given=False,
+        accelerates=True,
+    )
+    prior = prior if isinstance(prior, MixturePrior) else MixturePrior() if prior else None
+    return Problem(table, counted_rows, sample, prior, plan)
+
+
+def _noise_log_density(noise: Any, sample: Sample) -> float | None:
+    if noise is None or isinstance(noise, bool | np.bool_):
+        return -log_volume(sample) if noise else None
+    volume = arguments.real_number(noise, "noise")
+    if not 0 < volume < math.inf:
+        raise ValueError(f"noise must be True, False or a positive volume, not {volume}")
+    return -math.log(volume) - sample.space.log_unit
+
+
+def round_cost(model: str, k: int, n: int, d: int) -> float:
+    """In multiply-adds."""
+    return k * (
+        n * (d * d + 4 * d + 40) + 20 * d**3 if _models.is_full(model) else n * (4 * d + 40)
+    )
+
+
+def with_starts(
+    problem: Problem, sample: Rows, models: Iterable[str], k: int, n_init: int | None
+) -> tuple[Problem, int]:
+    """And how many. Small problems have many optima, and make starts cheap."""
+    cost = max(round_cost(model, k, len(sample.values), problem.d) for model in models)
+    n_starts = n_init or min(max(int(_START_BUDGET / cost), _LEAST_STARTS), _MOST_STARTS)
+    n_finalists = max(n_starts // _STARTS_PER_FINALIST, 1)
+    return problem._replace(
+        plan=problem.plan._replace(sample=sample, n_finalists=n_finalists)
+    ), n_starts
+
+
+def new_cell(problem: Problem, model: str, k: int, starts: Array, job: Job) -> Cell:
+    prior = None
+    if problem.prior is not None:
+        prior = made_up_rows(problem.prior, problem.sample, k, _models.is_full(model), job)
+    kernel = _kernels.load("mixture", 8)
+    length = kernel.parameter_lengths(_models.letters_of(model), k, problem.d)[0]
+    return Cell(model, k, starts, prior, np.zeros(length))
+
+
+def run_cells(problem: Problem, cells: list[Cell], job: Job) -> list[Outcome]:
+    plan, n = problem.plan, len(problem.sample.rows.values)
+    costs = [round_cost(cell.model, cell.k, n, problem.d) for cell in cells]
+    order = sorted(range(len(cells)), key=lambda index: -costs[index])
+    job.sized(sum(costs) * min(plan.max_iter, 20))
+    side_by_side = len(cells) >= 2 * job.n_threads and n <= _SMALL_ROWS
+    found = _kernels.load("mixture", 8).fit(plan, [cells[i] for i in order], side_by_side, job)
+    shift = plan.rows.total_weight * problem.sample.space.log_unit
+    outcomes = {}
+    for index, (status, loglik, objective, *rest) in zip(order, found, strict=True):
+        if prior := cells[index].prior:
+            objective += prior.count * cells[index].k * problem.sample.space.log_unit
+        outcomes[index] = Outcome(status, loglik + shift, objective + shift, *rest)
+    return [outcomes[index] for index in range(len(cells))]
+
+
+def criteria(problem: Problem, cell: Cell, outcome: Outcome) -> dict[str, Any]:
+    has_noise = problem.plan.noise_log_density is not None
+    n_params = _models.count_parameters(cell.model, cell.k, problem.d, has_noise)
+    bic = -2 * outcome.loglik + n_params * math.log(problem.plan.rows.total_weight)
+    return {
+        "n_params": n_params,
+        "bic": bic,
+        "aic": 2 * (n_params - outcome.loglik),
+        "icl": bic - 2 * outcome.log_certainty,
+    }
+
+
+def failure(cell: Cell, outcome: Outcome) -> str:
+    if outcome.status == "empty":
+        return "a component was left without rows"
+    if cell.prior is not None:
+        return "a covariance is singular within rounding, as rows far from all others can make it"
+    return "a component collapsed onto rows that are too few, or too alike, for its covariance"

@@ -1,0 +1,223 @@
+"""The coordinates that a mixture is fitted in: the subspace that the rows span, rescaled."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from clusterx import _kernels
+from clusterx._base.cells import Columns, name_column, row_blocks
+from clusterx._base.gate import Table
+from clusterx._base.job import Job
+from clusterx._base.types import Array
+
+_SAMPLED_ROWS = 255
+_SUSPECT_SHARE = 1e-6  # of a column's variance, left by the columns before it
+_LOCAL_SHARE = 1e-5  # of a column's local spread, under which a residual is rounding
+_MOST_NAMES = 8
+
+
+class Rows(NamedTuple):
+    """As the kernels read them: the model's `columns` of values x scale - origin."""
+
+    values: Array
+    columns: Array
+    scale: float
+    origin: Array
+    weights: Array | None
+    total_weight: float
+
+    def take(self, rows: Array) -> "Rows":
+        weights = None if self.weights is None else self.weights[rows]
+        total = len(rows) if weights is None else float(weights.sum())
+        return self._replace(values=self.values[rows], weights=weights, total_weight=total)
+
+    def cells(self, rows: slice = slice(None)) -> Array:
+        scaled = np.multiply(self.values[rows][:, self.columns], self.scale, dtype=float)
+        cells: Array = scaled - self.origin[self.columns]
+        return cells
+
+
+class Space(NamedTuple):
+    """The other columns follow from the model's: scaled, they are offsets + cells @ slopes."""
+
+    columns: Array
+    scale: float
+    origin: Array
+    offsets: Array
+    slopes: Array
+
+    @property
+    def others(self) -> Array:
+        return np.delete(np.arange(len(self.origin)), self.columns)
+
+    @property
+    def log_unit(self) -> float:
+        """From a log density in the model's units to one in the table's."""
+        return len(self.columns) * math.log(self.scale)
+
+    def rows_of(self, values: Array) -> Rows:
+        return Rows(values, self.columns, self.scale, self.origin, None, len(values))
+
+    def to_table(self, cells: Array) -> Array:
+        values = np.empty((len(cells), len(self.origin)))
+        values[:, self.columns], values[:, self.others] = cells, self.offsets + cells @ self.slopes
+        unscaled: Array = (values + self.origin) / self.scale
+        return unscaled
+
+
+class Sample(NamedTuple):
+    """The rows to fit, with what is known of their columns."""
+
+    rows: Rows
+    space: Space
+    mean: Array
+    variances: Array
+    local_variances: Array  # roughly within clusters, and never above the variances
+    covariance: Array | None
+    notes: tuple[str, ...]
+
+
+def _moments(rows: Rows, is_full: bool, job: Job) -> tuple[Array, Array]:
+    """The mean, and the covariance or its diagonal."""
+    d = len(rows.columns)
+    sums = np.zeros(2 + d + (d * d if is_full else d))
+    job.sized(rows.values.size * (d / 2 * is_full + 16))
+    _kernels.load("mixture", 8).sum_rows(rows, is_full, sums, job)
+    return sums[2 : 2 + d], sums[2 + d :].reshape((d,) * (1 + is_full)) / sums[0]
+
+
+def _local_spreads(picked: Array) -> Array:
+    """From the smallest gaps between a few rows, which clusters far apart and outliers leave be.
+
+    The median gap between neighbours among n normal values is about 2.5 / n deviations.
+    """
+    gaps = np.sort(np.diff(np.sort(picked, axis=0), axis=0), axis=0)
+    n_positive = np.count_nonzero(gaps, axis=0)
+    if not len(gaps):
+        return np.full(picked.shape[1], np.inf)
+    medians = gaps[len(gaps) - 1 - n_positive // 2, np.arange(gaps.shape[1])]
+    return np.where(n_positive > 0, medians * (n_positive + 1) / 2.5, np.inf)
+
+
+def survey_table(
+    table: Table, weights: Array | None, *, finds_dependence: bool, keeps_all: bool, job: Job
+) -> Sample:
+    """Rows of weight 0 must already be gone."""
+    n, width = table.values.shape
+    scale = math.ldexp(1, min(-math.frexp(table.largest)[1], 1000))
+    picked = np.multiply(table.values[:: n // _SAMPLED_ROWS + 1], scale, dtype=float)
+    origin = np.sort(picked, axis=0)[len(picked) // 2]
+    total = n if weights is None else float(weights.sum())
+    rows = Rows(table.values, np.arange(width), scale, origin, weights, total)
+    mean, second = _moments(rows, finds_dependence, job)
+    variances = second.diagonal() if finds_dependence else second
+    varies = np.sqrt(np.maximum(variances, 0)) > 4 * np.finfo(float).eps * np.abs(origin)
+    _check_range(table, variances)
+    if not (varies.any() or keeps_all):
+        raise ValueError("X has only 1 distinct row, which has no density")
+    local = np.minimum(_local_spreads(picked) ** 2, variances)
+
+    kept = np.flatnonzero(varies | keeps_all)
+    slopes, dependent = np.zeros((width, width - len(kept))), kept[:0]
+    if finds_dependence and not keeps_all and n > len(kept) + 1:
+        kept, dependent, slopes = _independent(rows._replace(columns=kept), mean, second, local)
+    others = np.delete(np.arange(width), kept)
+    slopes = slopes[kept]
+    space = Space(kept, scale, origin, mean[others] - mean[kept] @ slopes, slopes)
+    notes = (
+        _note(table.columns, np.setdiff1d(others, dependent), "is constant", "are constant"),
+        _note(table.columns, dependent, "follows from the others", "follow from the others"),
+    )
+    return Sample(
+        rows._replace(columns=kept),
+        space,
+        mean[kept],
+        np.where(varies, variances, 1)[kept],
+        local[kept],
+        second[np.ix_(kept, kept)] if finds_dependence else None,
+        tuple(filter(None, notes)),
+    )
+
+
+def _check_range(table: Table, variances: Array) -> None:
+    """A column's squares may vanish in the units of a far larger one."""
+    if table.least < 1e-130 * table.largest:
+        for column in np.flatnonzero(variances < 1e-290).tolist():
+            if np.ptp(table.values[:, column]) > 0:
+                raise ValueError(
+                    f"{name_column(table.columns, column)} of X varies 1e145 times less than the "
+                    "largest value, which float64 cannot square: standardize X"
+                )
+
+
+def _independent(
+    rows: Rows, mean: Array, covariance: Array, local: Array
+) -> tuple[Array, Array, Array]:
+    """The columns to keep, the dependent ones, and the slopes of all that are left out."""
+    columns, width = rows.columns, len(mean)
+    spreads = np.sqrt(covariance.diagonal()[columns])
+    correlation = covariance[np.ix_(columns, columns)] / spreads / spreads[:, None]
+    try:
+        is_suspect = np.linalg.cholesky(correlation).diagonal().min() ** 2 < _SUSPECT_SHARE
+    except np.linalg.LinAlgError:
+        is_suspect = True
+    if not is_suspect:
+        return columns, columns[:0], np.zeros((width, width - len(columns)))
+
+    # A covariance has only half the digits that it takes to tell rounding from tight clusters.
+    root: Any = np.zeros((0, len(columns)))
+    for block in row_blocks(len(rows.values), max(len(columns) // 16, 1)):
+        cells = (rows.cells(block) - mean[columns]) / spreads
+        cells *= np.sqrt(
+            (1 if rows.weights is None else rows.weights[block, None]) / rows.total_weight
+        )
+        root = np.linalg.qr(np.vstack([root, cells]), "r")
+    rounding = np.finfo(rows.values.dtype).eps * (np.abs(mean + rows.origin)[columns] / spreads + 1)
+    slopes = np.zeros((width, width))
+    inside: list[int] = []
+    basis: Array = np.zeros((len(root), 0))
+    inverse: Array = np.zeros((len(columns), len(columns)))  # root @ inverse is the basis
+    for i, column in enumerate(columns):
+        along = basis.T @ root[:, i]
+        along += basis.T @ (root[:, i] - basis @ along)
+        rest, factors = root[:, i] - basis @ along, inverse[:, : len(inside)] @ along
+        size = np.linalg.norm(rest)
+        least = max(
+            2 * (rounding[i] + np.abs(factors) @ rounding),
+            _LOCAL_SHARE * local[column] ** 0.5 / spreads[i],
+        )
+        if size > least or not inside:
+            inverse[:, len(inside)] = (np.eye(1, len(columns), i)[0] - factors) / size
+            basis = np.column_stack([basis, rest / size])
+            inside.append(i)
+        else:
+            slopes[columns, column] = factors * spreads[i] / spreads
+    kept = columns[inside]
+    return kept, np.setdiff1d(columns, kept), np.delete(slopes, kept, axis=1)
+
+
+def _note(names: Columns, columns: Array, singular: str, plural: str) -> str:
+    if not len(columns):
+        return ""
+    listed = ", ".join(name_column(names, index) for index in columns[:_MOST_NAMES].tolist())
+    more = f" and {len(columns) - _MOST_NAMES} more" if len(columns) > _MOST_NAMES else ""
+    fact = singular if len(columns) == 1 else plural
+    return f"{listed}{more} {fact}, so the model is fitted to the rest"
+
+
+def log_volume(sample: Sample) -> float:
+    """Of the smaller of two boxes around the rows: along the columns, or the principal axes."""
+    rows, d = sample.rows, len(sample.mean)
+    axes = np.zeros((d, 0)) if sample.covariance is None else np.linalg.eigh(sample.covariance)[1]
+    lows, highs = np.full(d + axes.shape[1], np.inf), np.full(d + axes.shape[1], -np.inf)
+    for block in row_blocks(len(rows.values), d):
+        cells = np.ascontiguousarray(rows.cells(block).T)
+        cells = np.vstack([cells, axes.T @ cells])
+        lows, highs = np.minimum(lows, cells.min(axis=1)), np.maximum(highs, cells.max(axis=1))
+    sides = (highs - lows).reshape(-1, d)
+    if not sides[0].all():
+        raise ValueError("noise needs a box around the rows, and a constant column leaves none")
+    # A box that is flat within rounding says that there are too few rows to fill one.
+    sides = sides[[0, -1]] if sides[-1].min() > 1e-9 * sides[0].min() else sides[:1]
+    return float(np.log(sides).sum(axis=1).min())

@@ -1,0 +1,159 @@
+"""Gaussian mixtures by EM."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from clusterx._base import arguments
+from clusterx._base.job import Job
+from clusterx._base.result import ConvergenceWarning, counted
+from clusterx._base.types import Array, Bar, Seed, TableLike
+from clusterx.mixture import _fitting, _models
+from clusterx.mixture._fitting import Problem
+from clusterx.mixture._starts import STRATEGIES, Starts, given_start
+from clusterx.mixture.prior import MixturePrior, weak_prior
+from clusterx.mixture.result import MixtureResult, mixture_result
+
+
+def gaussian_mixture(
+    X: TableLike,
+    k: int,
+    model: str = "VVV",
+    *,
+    init: str | TableLike = "auto",
+    n_init: int | None = None,
+    prior: MixturePrior | bool | None = None,
+    ridge: float = 0,
+    noise: bool | float = False,
+    weights: Any = None,
+    max_iter: int | None = None,
+    tol: float = 1e-7,
+    accelerate: bool | None = None,
+    rng: Seed = None,
+    n_threads: int | None = None,
+    progress: bool | Bar = False,
+) -> MixtureResult:
+    """Fit a mixture of `k` Gaussians by maximum likelihood.
+
+    Parameters
+    ----------
+    X : table of shape (n, d)
+    k : int
+    model : str
+        Three letters for the covariances' volume, shape and orientation, each Equal, Varying or
+        Identity: see docs/mixtures.md. In one dimension, ``"E"`` or ``"V"``.
+    init : {"auto", "kmeans", "hierarchy", "random"}, labels or posteriors
+        ``"auto"`` tries all three kinds of start. Component j starts from label j.
+    n_init : int, optional
+        Starts to run briefly, of which the best are carried on. The default is 4, and up to 24
+        on a small table.
+    prior : MixturePrior or bool, optional
+        True is ``MixturePrior()``. By default there is none, unless every start collapses: then
+        a weak one is added, and `notes` says so. False forbids that.
+    ridge : float
+        Added to the variances, in the squared units of X.
+    noise : bool or float
+        Add a uniform component, whose rows get the label -1. A number is its volume; True takes
+        that of a box around the rows.
+    weights : array of shape (n,), optional
+        A row of weight w counts as w rows. One of weight 0 only gets a label.
+    max_iter : int, optional
+        Rounds of an M-step and an E-step. The default is 1000, with a warning if that is reached.
+    tol : float
+        Stop when a round changes the mean log-likelihood per row by no more. 0 runs until
+        nothing changes.
+    accelerate : bool, optional
+        Extrapolate where EM is slow. The default is True, unless the start is given.
+    rng : int or numpy.random.Generator, optional
+    n_threads : int, optional
+        By default, as many as this process may use.
+    progress : bool or tqdm bar
+        Show the rounds done.
+
+    Returns
+    -------
+    MixtureResult
+
+    References
+    ----------
+    G. Celeux and G. Govaert (1995), Gaussian parsimonious clustering models. R. Varadhan and
+    C. Roland (2008), Simple and globally convergent methods for accelerating the convergence of
+    any EM algorithm.
+
+    Examples
+    --------
+    >>> fit = cx.gaussian_mixture(cx.datasets.iris().X, 3, rng=0)
+    >>> fit.sizes, round(fit.loglik, 2)
+    (array([50, 45, 55]), -180.19)
+    """
+    job = Job(n_threads, progress)
+    k, model = arguments.whole_number(k, "k", 1), _models.checked_model(model)
+    is_given = not isinstance(init, str)
+    if not is_given:
+        arguments.one_of(init, "init", STRATEGIES)
+    if n_init is not None:
+        n_init = arguments.whole_number(n_init, "n_init", 1)
+    accelerates = not is_given if accelerate is None else arguments.flag(accelerate, "accelerate")
+    seed = arguments.seed_of(rng)
+    problem = _fitting.open_problem(
+        X, [model], k, job,
+        weights=weights, prior=prior, ridge=ridge, noise=noise, max_iter=max_iter, tol=tol,
+    )  # fmt: skip
+    model = _models.model_in(model, problem.d)
+    plan = problem.plan._replace(is_given=is_given, accelerates=accelerates, counts_rounds=True)
+    if is_given and problem.counted_rows is None and not accelerates:
+        plan = plan._replace(outputs=_fitting.Outputs.of_a_fit(problem.table))
+    problem = problem._replace(plan=plan)
+
+    if is_given:
+        starts = _checked_start(problem, init, k, job)
+    else:
+        source = Starts(problem.sample, k, seed, job)
+        if source.n_distinct < k:
+            raise ValueError(
+                f"k is {k}, but X has only {counted(source.n_distinct, 'distinct row')}"
+            )
+        problem, n_starts = _fitting.with_starts(problem, source.rows, [model], k, n_init)
+        starts = source.partitions(init, k, n_starts)
+
+    cell = _fitting.new_cell(problem, model, k, starts, job)
+    notes: tuple[str, ...] = ()
+    with job.showing("gaussian_mixture", "rounds"):
+        [outcome] = _fitting.run_cells(problem, [cell], job)
+        if outcome.status != "fitted" and prior is None and not is_given:
+            notes = (
+                f"from every start {_fitting.failure(cell, outcome)}, so a weak prior was added",
+            )
+            cell = cell._replace(prior=weak_prior(problem.sample, k, _models.is_full(model)))
+            [outcome] = _fitting.run_cells(problem, [cell], job)
+    if outcome.status != "fitted":
+        raise ValueError(
+            f"model {model} cannot be fitted with k = {k}: {_fitting.failure(cell, outcome)}. "
+            + _advice(model, is_given, cell.prior is not None)
+        )
+    if not outcome.converged and max_iter is None:
+        message = f"EM did not converge in {plan.max_iter} rounds: raise max_iter, or tol"
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    return mixture_result(problem, cell, outcome, notes, job)
+
+
+def _checked_start(problem: Problem, init: Any, k: int, job: Job) -> Array:
+    has_noise = problem.plan.noise_log_density is not None
+    start = given_start(init, problem.table.n_rows, k, has_noise, job)
+    are_labels = start.dtype.kind == "i"
+    if problem.counted_rows is not None:
+        start = start.take(problem.counted_rows, axis=int(are_labels))
+    totals = np.bincount(start[0] + 2, minlength=k + 2)[2:] if are_labels else start.sum(axis=0)[:k]
+    if not totals.all():
+        raise ValueError(f"init gives component {np.argmin(totals)} no row of positive weight")
+    return start
+
+
+def _advice(model: str, is_given: bool, has_prior: bool) -> str:
+    ways = ["a smaller k", "a ridge" if has_prior else "prior=True"]
+    if model not in ("E", "EII"):
+        ways.append(f'a model with fewer parameters, such as "{"EII"[: len(model)]}"')
+    if is_given:
+        ways.append("another start")
+    return f"Try {', '.join(ways[:-1])} or {ways[-1]}."
