@@ -9,7 +9,7 @@ project(
 
 py = import('python').find_installation(pure: false)
 
-foreach folder : ['_base', 'cli', 'datasets', 'distance', 'hierarchy', 'mixture', 'partition']
+foreach folder : ['_base', '_batch', 'cli', 'datasets', 'distance', 'hierarchy', 'mixture', 'partition', 'validation']
   install_subdir(
     'clusterx' / folder,
     install_dir: py.get_install_dir() / 'clusterx',
@@ -17,6 +17,6 @@ foreach folder : ['_base', 'cli', 'datasets', 'distance', 'hierarchy', 'mixture'
     exclude_directories: ['__pycache__'],
   )
 endforeach
-py.install_sources('clusterx/__init__.py', 'clusterx/py.typed', subdir: 'clusterx')
+py.install_sources('clusterx/__init__.py', 'clusterx/batch.py', 'clusterx/py.typed', subdir: 'clusterx')
 
 subdir('clusterx/_kernels')

@@ -13,6 +13,7 @@ _SAMPLE = 20_000
 _SAME_START = 0.01  # rounding and ties send Lloyd's rounds down slightly different paths
 _OWN_START = 0.1
 _NO_WORSE = 1e-3
+_GAP_ERROR = 0.05  # the reference sets are random, and so are the starts
 _BIC_SLACK = 0.5
 _DISTANCE_ERROR = 1e-3  # of a typical distance; peers' dot-product forms lose digits
 
@@ -37,10 +38,10 @@ def inertia(X: ndarray, centers: ndarray) -> float:
 
 def digest(task: str, answer: ndarray) -> ndarray:
     """The part of an answer that leaves the contender's process."""
-    if task in ("lloyd", "kmeans", "em", "mixture", "select"):
-        return np.asarray(answer)
     if task == "linkage":
         return np.sort(answer)
+    if task not in ("cdist", "pdist"):
+        return np.asarray(answer)
     return answer.ravel()[np.random.default_rng(0).integers(answer.size, size=_SAMPLE)]
 
 
@@ -103,12 +104,47 @@ def _bic_no_worse(
     return Verdict(bool(np.median(our_bics) <= np.median(their_bics) + _BIC_SLACK), note)
 
 
+def _within_sums(X: ndarray, labels: ndarray) -> float:
+    """Of all the tables in a batch."""
+    cells = X.reshape(-1, X.shape[2])
+    keys = labels + (labels.max() + 1) * np.repeat(np.arange(len(X)), X.shape[1])
+    sums = np.array([np.bincount(keys, column) for column in cells.T])
+    return float((cells**2).sum() - (sums**2 / np.maximum(np.bincount(keys), 1)).sum())
+
+
+def _as_good(cost: Callable[[ndarray, ndarray], float]) -> Callable[..., Verdict]:
+    """For methods that take their own random starts."""
+
+    def check(
+        inputs: Inputs, ours: list[ndarray], theirs: list[ndarray], peer: Contender
+    ) -> Verdict:
+        our_cost, their_cost = (
+            np.median([cost(inputs["X"], each) for each in side]) for side in (ours, theirs)
+        )
+        ratio = _ratio(float(their_cost), float(our_cost))
+        return Verdict(ratio >= 1 - _SAME_START, f"cost {ratio:.4f} of ours")
+
+    return check
+
+
+def _same_gaps(
+    inputs: Inputs, ours: list[ndarray], theirs: list[ndarray], peer: Contender
+) -> Verdict:
+    error = float(np.median(np.abs(theirs[0] - ours[0])))
+    return Verdict(error <= _GAP_ERROR, f"gaps differ by {error:.3f}")
+
+
 CHECKS: dict[str, Callable[[Inputs, list[ndarray], list[ndarray], Contender], Verdict]] = {
     "lloyd": _same_descent,
     "kmeans": _no_worse,
     "cdist": _same_distances,
     "pdist": _same_distances,
     "linkage": _same_distances,
+    "silhouette": _same_distances,
+    "compare": _same_distances,
+    "gap": _same_gaps,
+    "batch": _as_good(_within_sums),
+    "medoids": _as_good(lambda D, medoids: D[medoids].min(axis=0).sum()),
     "em": _same_means,
     "mixture": _bic_no_worse,
     "select": _bic_no_worse,

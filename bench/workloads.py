@@ -90,6 +90,39 @@ def on_rows(
     )
 
 
+def batch(name: str, n_tables: int, n: int, d: int, k: int, n_init: int, target: float) -> Workload:
+    def make(scale: float) -> Inputs:
+        generator = np.random.default_rng(0)
+        count = max(int(n_tables * scale), 2)
+        return {"X": np.array([datasets.clustered(n, d, k, rng=generator).X for _ in range(count)])}
+
+    return Workload(name, "batch", make, {"k": k, "n_init": n_init}, target)
+
+
+def medoids(name: str, rows: Rows, n: int, k: int, target: float | None) -> Workload:
+    def make(scale: float) -> Inputs:
+        X = rows(max(int(n * scale), 4 * k)).X
+        return {"X": cx.cdist(X, X)}
+
+    return Workload(name, "medoids", make, {"k": k}, target)
+
+
+def silhouette(name: str, rows: Rows, n: int, target: float | None) -> Workload:
+    def make(scale: float) -> Inputs:
+        data = rows(max(int(n * scale), 100))
+        return {"X": data.X, "labels": data.labels}
+
+    return Workload(name, "silhouette", make, {}, target)
+
+
+def agreement(name: str, n: int, k: int) -> Workload:
+    def make(scale: float) -> Inputs:
+        truth, others, kept = np.random.default_rng(0).integers(k, size=(3, int(n * scale) + 9))
+        return {"X": np.where(kept < 0.7 * k, truth, others), "truth": truth}
+
+    return Workload(name, "compare", make, {}, None)
+
+
 def clustered(d: int, k: int, dtype: type = np.float64) -> Rows:
     return lambda n: datasets.clustered(n, d, k, dtype=dtype)
 
@@ -134,6 +167,13 @@ WORKLOADS = [
     on_rows("select-mixture", "select", clustered(5, 4), 2000, 20),
     on_rows("mixture-defaults", "mixture", clustered(10, 8), 50_000, None, k=8),
     on_rows("mixture-tiny", "mixture", clustered(4, 3), 200, None, k=3),
+    batch("batch-kmeans", 1500, 250, 6, 5, 3, 20),
+    batch("batch-tiny", 100_000, 50, 4, 3, 1, 100),
+    medoids("kmedoids-matrix", clustered(10, 25), 11_000, 25, 2),
+    silhouette("silhouette", clustered(20, 12), 28_000, 15),
+    on_rows("gap", "gap", clustered(5, 4), 2000, 20, k=8, n_refs=40),
+    agreement("compare-long", 10_000_000, 20),
+    agreement("compare-many", 100_000, 2000),
     on_rows("large-mixture-10m", "mixture", clustered(10, 20), 10_000_000, None, k=20),
     linkage("large-average-200k", clustered(10, 20), 200_000, "average", None),
     linkage("large-complete-200k", clustered(10, 20), 200_000, "complete", None),

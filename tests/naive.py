@@ -172,3 +172,22 @@ def em(X, posterior, model, n_rounds, weights, ridge=0):
         totals = np.logaddexp.reduce(scores, axis=1)
         posterior = np.exp(scores - totals[:, None])
     return *parameters, weights @ totals
+
+
+def best_swap_cost(D, medoids, weights):
+    """The least cost after replacing any one medoid by any row."""
+    costs = []
+    for place in range(len(medoids)):
+        others = D[:, np.delete(medoids, place)].min(axis=1, initial=np.inf)
+        costs.append((weights @ np.minimum(others[:, None], D)).min())
+    return min(costs)
+
+
+def silhouettes(D, labels):
+    values = np.full(len(D), np.nan)
+    for row in np.flatnonzero(labels != -1):
+        own = labels == labels[row]
+        a = D[row, own].sum() / max(own.sum() - 1, 1)
+        b = min(D[row, labels == other].mean() for other in set(labels) - {labels[row], -1})
+        values[row] = (b - a) / max(a, b) if own.sum() > 1 and max(a, b) > 0 else 0
+    return values

@@ -92,6 +92,48 @@ def mixture_method(name):
     return Entry(f"MixtureResult.{name}", call, 0, has_progress=False)
 
 
+def kmedoids(method, metric="euclidean", slow_shape=None, **traits):
+    def call(X, k=3, **shared):
+        return cx.kmedoids(X, k, method=method, metric=metric, rng=1, **shared)
+
+    return Entry(
+        f"kmedoids {method} {metric}",
+        call,
+        is_on_all_pairs=True,
+        slow=slow_shape and (lambda: call(noise(*slow_shape), 50)),
+        **{"takes_sparse": metric == "euclidean", **traits},
+    )
+
+
+def count_rows(X):
+    """Of what may be no table at all, which is then for the function under test to say."""
+    shape = getattr(X, "shape", None) or (len(X) if isinstance(X, list) else 1,)
+    return shape[0]
+
+
+def index(name, field=None, degree=0, has_metric=True, **traits):
+    """Of three clusters that take turns, and some noise."""
+
+    def call(X, **shared):
+        labels = np.resize([0, 1, 2, 0, 1, 2, -1], count_rows(X))
+        result = getattr(cx, name)(
+            X, labels, **{"metric": "euclidean"} if has_metric else {}, **shared
+        )
+        return result if field is None else getattr(result, field)
+
+    slow = (lambda: call(noise(200_000, 20))) if traits.get("is_on_all_pairs") else None
+    return Entry(name, call, degree, slow=slow, takes_sparse=has_metric, **traits)
+
+
+def shadows(X, **shared):
+    return cx.shadow(X, fitted(X, **shared), **shared).values
+
+
+def ranked(X, **shared):
+    candidates = [np.arange(count_rows(X)) % k for k in (2, 3)]
+    return float(cx.rank(X, candidates, metric="euclidean", **shared).table["score"].sum())
+
+
 def plain_tree(X):
     return cx.linkage(X, metric="euclidean")
 
@@ -101,6 +143,7 @@ def fitted(X, n_threads=None):
     return cx.kmeans(X, 3, init="maxmin", refine=False, max_iter=0, n_threads=n_threads)
 
 
+ON_DISTANCES = ["silhouette", "calinski_harabasz", "davies_bouldin"]
 ENTRIES = [
     pairwise("euclidean", 1, takes_sparse=True),
     pairwise("sqeuclidean", 2, takes_sparse=True),
@@ -195,10 +238,45 @@ ENTRIES = [
         lambda X, **s: cx.select_mixture(X, [1, 2, 3], models=["EII", "EEE"], rng=1, **s).best,
         slow=lambda: cx.select_mixture(noise(20_000, 12)),
     ),
+    kmedoids("fasterpam", slow_shape=(100_000, 10)),
+    kmedoids("pam", "manhattan", slow_shape=(30_000, 10)),
+    kmedoids("clara"),
+    kmedoids("clarans", "mahalanobis", slow_shape=(500_000, 4)),
+    index("silhouette", "by_cluster", is_on_all_pairs=True),
+    index("dunn", is_on_all_pairs=True),
+    index("calinski_harabasz", has_progress=False),
+    index("davies_bouldin", has_progress=False),
+    index("sums_of_squares", "explained", has_progress=False),
+    index("describe", "contrasts", has_metric=False, has_progress=False),
+    Entry("shadow", shadows, 0, takes_sparse=True, has_progress=False),
+    Entry("rank", ranked, 0, takes_sparse=True, is_on_all_pairs=True),
+    Entry(
+        "gap_statistic",
+        lambda X, **shared: cx.gap_statistic(X, 3, n_refs=3, rng=1, **shared).gap,
+        0,
+        is_on_all_pairs=True,
+        keeps_float32=False,
+        slow=lambda: cx.gap_statistic(noise(50_000, 10)),
+    ),
+    Entry(
+        "choose_k",
+        lambda X, **shared: cx.choose_k(X, [2, 3], criteria=ON_DISTANCES, rng=1, **shared).best,
+        takes_sparse=True,
+        is_on_all_pairs=True,
+        copies=15,
+        slow=lambda: cx.choose_k(noise(500_000, 10)),
+    ),
 ]
 
 # Public functions that take no table of rows, and are tested on their own.
-WITHOUT_ROWS = {"graph_distances", "graph_jaccard", "show_config", "squareform", "tree_distance"}
+WITHOUT_ROWS = {
+    "compare",
+    "graph_distances",
+    "graph_jaccard",
+    "show_config",
+    "squareform",
+    "tree_distance",
+}
 
 
 def each_entry(keep=lambda entry: True):

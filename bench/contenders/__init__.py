@@ -4,7 +4,7 @@ Its imports are inside it, so that each process loads one library only; the firs
 pays for them.
 """
 
-from bench.contenders import distances, kmeans, linkage, mixtures
+from bench.contenders import batches, distances, kmeans, linkage, medoids, mixtures, validation
 from bench.contenders.registry import CONTENDERS, OURS, OURS_ALONE, Contender, UnsupportedError
 
 __all__ = [
@@ -13,8 +13,11 @@ __all__ = [
     "OURS_ALONE",
     "Contender",
     "UnsupportedError",
+    "batches",
     "distances",
     "kmeans",
     "linkage",
+    "medoids",
     "mixtures",
+    "validation",
 ]

@@ -3,7 +3,7 @@
 import math
 import mmap
 from collections.abc import Hashable, Iterator
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,13 @@ Columns: TypeAlias = tuple[Hashable, ...] | None
 FLOAT32 = np.dtype(np.float32)
 FLOAT64 = np.dtype(np.float64)
 _BLOCK_CELLS = 1 << 16
+
+
+class NamedCells(NamedTuple):
+    """Some rows of a data frame that has already been read."""
+
+    cells: Array
+    columns: Columns
 
 
 def name_column(columns: Columns, index: int) -> str:
@@ -55,7 +62,9 @@ def check_not_empty(shape: tuple[int, ...], name: str) -> None:
 def numeric_cells(table: TableLike, name: str, allows_missing: bool) -> tuple[Array, Columns]:
     """Cells of any real number type and layout, with NaN for missing ones."""
     columns = None
-    if type(table) is not np.ndarray and frames.is_frame(table):
+    if type(table) is NamedCells:
+        table, columns = table
+    elif type(table) is not np.ndarray and frames.is_frame(table):
         table, columns = frames.frame_cells(table, name)
     cells = as_cells(table, name)
     if cells.dtype.kind in "OUST":

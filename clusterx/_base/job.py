@@ -67,6 +67,14 @@ class Job(Monitor):
         yield
         self._bar, self.steps_done = bar, done
 
+    def advance(self, n_steps: int) -> None:
+        self.steps_done += n_steps
+        self.report()
+
+    def quiet(self) -> "Job":
+        """With the same threads and no bar, for a method that this call uses."""
+        return Job(self._requested_threads)
+
     def report(self) -> None:
         if self._bar is not None:
             done = self.steps_done

@@ -2,7 +2,8 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,6 +17,13 @@ _Value = TypeVar("_Value")
 
 class ConvergenceWarning(UserWarning):
     """The default iteration limit ended a fit before it converged."""
+
+
+def warn_if_cut_short(fit: Any, max_iter: int | None, what: str) -> None:
+    """Call this from the public function itself."""
+    if max_iter is None and not fit.converged:
+        message = f"{what} did not converge in {fit.n_iter} rounds: raise max_iter"
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
 
 def frozen(value: _Value) -> _Value:
@@ -104,6 +112,28 @@ def format_table(columns: Sequence[tuple[str, Sequence[str]]]) -> list[str]:
     return ["  ".join(line) for line in zip(*padded, strict=True)]
 
 
+def cluster_table(
+    classes: Array,
+    sizes: Array,
+    numbers: dict[str, Array],
+    words: tuple[str, Callable[[int], str]] | None = None,
+) -> list[str]:
+    """Lines for the first clusters: each one's label, size, some numbers, and perhaps words."""
+    shown = slice(_MAX_ROWS_SHOWN)
+    lines = format_table(
+        [
+            ("cluster", [*map(str, classes[shown])]),
+            ("size", [f"{size:,}" for size in sizes[shown]]),
+            *((title, format_numbers(values[shown])) for title, values in numbers.items()),
+        ]
+    )
+    if words is not None:
+        texts = [words[0], *map(words[1], range(len(lines) - 1))]
+        lines = [f"{line}  {text}" for line, text in zip(lines, texts, strict=True)]
+    n_more = len(classes) - _MAX_ROWS_SHOWN
+    return lines + [f"... and {n_more:,} more clusters"] * (n_more > 0)
+
+
 def center_columns(centers: Array, names: Sequence[Any] | None) -> list[tuple[str, list[str]]]:
     """The first few columns of some centres, for a summary's table."""
     titles = names or [f"x{index}" for index in range(_MAX_COLUMNS_SHOWN)]
@@ -119,8 +149,9 @@ def columns_shown(centers: Array) -> str:
 
 def format_numbers(values: Array) -> list[str]:
     """With the digits to tell them apart, also far from the origin."""
-    largest = float(np.abs(values).max())
-    spread = float(values.max()) - float(values.min()) or largest
+    finite = values[np.isfinite(values)].tolist() or [0]
+    largest = max(map(abs, finite))
+    spread = max(finite) - min(finite) or largest
     if not 1e-4 < spread < 1e9:
         return [f"{value:.6g}" for value in values]
     decimals = max(0, 3 - int(np.floor(np.log10(spread))))

@@ -1,11 +1,7 @@
 from clusterx._base.types import Array
-from clusterx._kernels.runtime import Monitor
+from clusterx._kernels.runtime import Call
 
-def link(
-    rows: Array,
-    weights: Array | None,
-    method: str,
-    has_boxes: bool,
-    matrix: Array,
-    monitor: Monitor,
-) -> None: ...
+class CenterCall(Call):
+    def __init__(
+        self, rows: Array, weights: Array | None, method: str, has_boxes: bool, matrix: Array
+    ) -> None: ...

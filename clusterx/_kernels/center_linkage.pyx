@@ -2,51 +2,33 @@
 
 from libc.stdint cimport int32_t
 
-from clusterx._kernels.edges cimport Edge, write_hierarchy
+from clusterx._kernels.arrays cimport address_of
 from clusterx._kernels.merging.center_search cimport Centers
 from clusterx._kernels.merging.centers cimport open_centers
-from clusterx._kernels.merging.clusters cimport Clusters, is_reducible, method_named
-from clusterx._kernels.merging.orders cimport merge_all
-from clusterx._kernels.runtime cimport Arena, Monitor, allocate, release
+from clusterx._kernels.merging.clusters cimport Clusters, method_named
+from clusterx._kernels.merging.orders cimport begin_merging, finish_merging
+from clusterx._kernels.runtime cimport Call, Team, allocate
 
 
-cdef bint link_centers(
-    Centers* centers, const double* rows, const double* weights, double* matrix
-) noexcept nogil:
-    """Return False if memory ran out."""
-    cdef Clusters* clusters = &centers.clusters
-    cdef int32_t* slot_rows
-    cdef Edge* edge
-    cdef Py_ssize_t i
-    clusters.arena = Arena(NULL, False)
-    clusters.edges = <Edge*>allocate(&clusters.arena, clusters.n, sizeof(Edge))
-    slot_rows = <int32_t*>allocate(&clusters.arena, clusters.n, sizeof(int32_t))
-    open_centers(centers, rows, weights, slot_rows)
-    if merge_all(clusters):
-        for i in range(clusters.n - 1):
-            edge = clusters.edges + i
-            edge.a, edge.b = slot_rows[edge.a], slot_rows[edge.b]
-        clusters.arena.failed = not write_hierarchy(
-            clusters.edges, clusters.n, is_reducible(clusters.method), clusters.team, matrix
-        )
-    release(&clusters.arena)
-    return not clusters.arena.failed
-
-
-def link(
-    const double[:, ::1] rows, const double[::1] weights, str method, bint has_boxes,
-    double[:, ::1] matrix, Monitor monitor,
-):
+cdef class CenterCall(Call):
     """For two rows or more, whose largest magnitude is near 2^470, and weights up to about 1."""
-    cdef const double* weight_values = NULL
+
     cdef Centers centers
-    cdef bint succeeded
-    if weights is not None:
-        weight_values = &weights[0]
-    centers.clusters.method, centers.clusters.team = method_named(method), &monitor.team
-    centers.clusters.n, centers.width, centers.has_boxes = rows.shape[0], rows.shape[1], has_boxes
-    with nogil:
-        succeeded = link_centers(&centers, &rows[0, 0], weight_values, &matrix[0, 0])
-    monitor.raise_if_stopped()
-    if not succeeded:
-        raise MemoryError
+    cdef const double[:, ::1] rows
+    cdef const double* weights
+    cdef double[:, ::1] matrix
+    cdef object weights_array
+
+    def __init__(self, rows, weights, str method, bint has_boxes, matrix):
+        self.rows, self.weights_array, self.matrix = rows, weights, matrix
+        self.weights = <const double*>address_of(weights)
+        self.centers.clusters.method, self.centers.has_boxes = method_named(method), has_boxes
+        self.centers.clusters.n, self.centers.width = rows.shape
+
+    cdef bint run(self, Team* team) noexcept nogil:
+        cdef Clusters* clusters = &self.centers.clusters
+        cdef int32_t* slot_rows
+        begin_merging(clusters, team)
+        slot_rows = <int32_t*>allocate(&clusters.arena, clusters.n, sizeof(int32_t))
+        open_centers(&self.centers, &self.rows[0, 0], self.weights, slot_rows)
+        return finish_merging(clusters, slot_rows, &self.matrix[0, 0])

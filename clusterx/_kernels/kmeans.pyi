@@ -1,19 +1,24 @@
 from clusterx._base.types import Array, Labels
-from clusterx._kernels.runtime import Monitor
+from clusterx._kernels.runtime import Call, Monitor
 from clusterx.partition._source import Source
+from clusterx.partition.kmeans import Settings
 
-def fit(
-    source: Source,
-    start: str,
-    given: Array | None,
-    n_starts: int,
-    refines: bool,
-    max_iter: int,
-    tol: float,
-    seed: int,
-    rounds_centers: bool,
-    centers: Array,
-    labels: Labels,
-    monitor: Monitor,
-) -> tuple[float, int, bool, int]: ...
+class FitCall(Call):
+    def __init__(
+        self,
+        source: Source,
+        settings: Settings,
+        given: Array | None,
+        n_starts: int,
+        rounds_centers: bool,
+        centers: Array,
+        labels: Labels,
+    ) -> None: ...
+    def outcome(self) -> tuple[float, int, bool, int]: ...
+
+class FitsCall(Call):
+    def __init__(
+        self, source: Source, settings: Settings, items: Array, centers: Array, labels: Labels
+    ) -> None: ...
+
 def predict(source: Source, centers: Array, labels: Labels, monitor: Monitor) -> None: ...

@@ -1,6 +1,6 @@
 """k-means: the Python entry points. The design is in means/__init__.pxd."""
 
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t
 
 from clusterx._kernels.arrays cimport address_of
 from clusterx._kernels.means cimport state
@@ -9,8 +9,8 @@ from clusterx._kernels.means.fit cimport Fit, fit_kmeans
 from clusterx._kernels.means.points cimport Rows
 from clusterx._kernels.means.predict cimport predict_nearest
 from clusterx._kernels.means.screen cimport Screen
-from clusterx._kernels.means.state cimport Problem, Status
-from clusterx._kernels.runtime cimport Monitor
+from clusterx._kernels.means.state cimport Problem
+from clusterx._kernels.runtime cimport Call, Monitor, Team
 from clusterx._kernels.vector cimport WIDE_LANES, round_up
 
 
@@ -47,35 +47,93 @@ cdef Rows view_rows(source, Layout* layout):
     return rows
 
 
-def fit(
-    source, str start, const double[:, ::1] given, Py_ssize_t n_starts, bint refines,
-    Py_ssize_t max_iter, double tol, uint64_t seed, bint rounds_centers, double[:, ::1] centers,
-    int32_t[::1] labels, Monitor monitor,
-):
-    """Fill `labels` and `centers`. `given` is None unless the start is "given".
-
-    Return the inertia, the rounds, whether they converged, and 0 or, if there are too few
-    distinct rows, their number. Centres and inertia are in scaled units.
-    """
-    cdef Fit result = Fit(&labels[0], &centers[0, 0], 0, 0, 0, False, 0)
-    cdef bint may_copy_rows = not source.is_memory_map
-    cdef Layout layout
+cdef Problem read_settings(settings):
     cdef Problem problem
-    cdef Status status
-    problem.screen.rows = view_rows(source, &layout)
-    problem.k, problem.start, problem.given = centers.shape[0], STARTS[start], NULL
-    if given is not None:
-        problem.given = &given[0, 0]
-    problem.n_starts, problem.refines, problem.seed = n_starts, refines, seed
-    problem.max_iter, problem.tol = max_iter, tol
-    problem.is_spherical, problem.rounds_centers = source.factors is not None, rounds_centers
-    problem.heaviest = source.heaviest
-    with nogil:
-        status = fit_kmeans(&problem, may_copy_rows, &monitor.team, &result)
-    monitor.raise_if_stopped()
-    if status == state.NO_MEMORY:
-        raise MemoryError
-    return result.inertia, result.n_iter, result.converged, result.n_distinct
+    problem.start, problem.refines = STARTS[settings.start], settings.refines
+    problem.max_iter, problem.tol, problem.seed = settings.max_iter, settings.tol, settings.seed
+    problem.given, problem.is_spherical, problem.heaviest = NULL, False, 1
+    return problem
+
+
+cdef class FitCall(Call):
+    """Fills `labels` and `centers`. Centres and inertia are in scaled units."""
+
+    cdef Problem problem
+    cdef Layout layout
+    cdef Fit fit
+    cdef bint may_copy_rows
+    cdef object arrays
+
+    def __init__(
+        self, source, settings, const double[:, ::1] given, Py_ssize_t n_starts,
+        bint rounds_centers, double[:, ::1] centers, int32_t[::1] labels,
+    ):
+        cdef Problem* problem = &self.problem
+        self.arrays, self.may_copy_rows = (source, given, centers, labels), not source.is_memory_map
+        self.fit = Fit(&labels[0], &centers[0, 0], 0, 0, 0, False, 0)
+        problem[0] = read_settings(settings)
+        problem.screen.rows = view_rows(source, &self.layout)
+        problem.k, problem.n_starts, problem.heaviest = centers.shape[0], n_starts, source.heaviest
+        problem.is_spherical, problem.rounds_centers = source.factors is not None, rounds_centers
+        if given is not None:
+            problem.given = &given[0, 0]
+
+    cdef bint run(self, Team* team) noexcept nogil:
+        return fit_kmeans(&self.problem, self.may_copy_rows, team, &self.fit) != state.NO_MEMORY
+
+    def outcome(self):
+        """Inertia, rounds, whether they converged, and 0 or the too few distinct rows."""
+        self.check()
+        return self.fit.inertia, self.fit.n_iter, self.fit.converged, self.fit.n_distinct
+
+
+ctypedef packed struct Item:  # one of many tables, which lie end to end
+    int64_t first_row
+    int64_t n_rows
+    int64_t first_center
+    int64_t k
+    int64_t n_starts
+    double scale
+    double inertia
+    int64_t n_iter
+    int64_t converged
+    int64_t n_distinct
+
+
+cdef class FitsCall(Call):
+    """The same for a run of dense, unweighted tables, one after another. Fills in `items`."""
+
+    cdef Problem problem
+    cdef Item[::1] items
+    cdef double[:, ::1] centers
+    cdef int32_t[::1] labels
+    cdef object source
+
+    def __init__(self, source, settings, items, centers, labels):
+        self.source, self.items, self.centers, self.labels = source, items, centers, labels
+        self.problem = read_settings(settings)
+        self.problem.screen.rows = view_rows(source, NULL)
+        self.problem.rounds_centers = self.problem.screen.rows.is_float32
+
+    cdef bint run(self, Team* team) noexcept nogil:
+        cdef Problem problem
+        cdef Rows* rows = &problem.screen.rows
+        cdef Item* item
+        cdef Py_ssize_t i
+        cdef Fit fit
+        for i in range(self.items.shape[0]):
+            problem, item = self.problem, &self.items[i]
+            problem.k, problem.n_starts = item.k, item.n_starts
+            rows.values += item.first_row * rows.stride
+            rows.n, rows.scale = item.n_rows, item.scale
+            fit = Fit(
+                &self.labels[item.first_row], &self.centers[item.first_center, 0], 0, 0, 0, False, 0
+            )
+            if fit_kmeans(&problem, True, team, &fit) == state.NO_MEMORY:
+                return False
+            item.inertia, item.n_iter, item.converged = fit.inertia, fit.n_iter, fit.converged
+            item.n_distinct = fit.n_distinct
+        return True
 
 
 def predict(source, const double[:, ::1] centers, int32_t[::1] labels, Monitor monitor):

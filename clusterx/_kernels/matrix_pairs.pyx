@@ -168,7 +168,7 @@ cdef void pick(void* context, const int64_t* columns, Py_ssize_t n, Team* team) 
 cdef class MatrixPairs:
     """All of a matrix among n rows, or if both lists are given, those rows and columns.
 
-    What it gives for a row and itself is undefined.
+    For a row and itself it gives 0 or, among picked columns or from a square matrix, anything.
     """
 
     cdef Source source

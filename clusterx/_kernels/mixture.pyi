@@ -1,5 +1,5 @@
 from clusterx._base.types import Array
-from clusterx._kernels.runtime import Monitor
+from clusterx._kernels.runtime import Call, Monitor
 from clusterx.mixture._fitting import Cell, Outputs, Plan
 from clusterx.mixture._space import Rows
 
@@ -15,6 +15,7 @@ def assign(
     log_unit: float,
     monitor: Monitor,
 ) -> None: ...
-def fit(
-    plan: Plan, cells: list[Cell], side_by_side: bool, monitor: Monitor
-) -> list[tuple[str, float, float, float, int, bool]]: ...
+
+class CellCall(Call):
+    def __init__(self, plan: Plan, cell: Cell) -> None: ...
+    def outcome(self) -> tuple[str, float, float, float, int, bool]: ...

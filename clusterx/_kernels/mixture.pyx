@@ -13,9 +13,7 @@ from clusterx._kernels.mixing.model cimport (
 from clusterx._kernels.mixing.passes cimport (
     Outputs, Pass, Start, open_pass, prepare_expectation, run_pass, sum_start,
 )
-from clusterx._kernels.runtime cimport (
-    Arena, Monitor, Worker, allocate, count_steps, release, run_tasks, should_stop,
-)
+from clusterx._kernels.runtime cimport Arena, Call, Monitor, Team, count_steps, release
 
 
 cdef dict LETTERS = {"I": models.IDENTITY, "E": models.EQUAL, "V": models.VARYING}
@@ -112,50 +110,35 @@ cdef void view_cell(cell, plan, Fit* fit) except *:
     fit.outputs = view_outputs(plan.outputs, 0)
 
 
-cdef void fit_task(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
-    fit_mixture(<Fit*>context + index, &worker.alone)
-    count_steps(&worker.alone, 1)
+cdef class CellCall(Call):
+    """Fills a cell's parameters."""
 
+    cdef Fit fit
+    cdef Rows rows, sample
+    cdef Options options
+    cdef object inputs
 
-def fit(plan, list cells, bint side_by_side, Monitor monitor):
-    """Fill each cell's parameters.
+    def __init__(self, plan, cell):
+        self.inputs = plan, cell
+        self.rows, self.sample = view_rows(plan.rows), view_rows(plan.sample)
+        self.options = Options(
+            plan.max_iter, plan.tol, plan.accelerates, plan.counts_rounds,
+            <const double*>address_of(plan.variances),
+        )
+        view_cell(cell, plan, &self.fit)
+        self.fit.options, self.fit.rows = &self.options, &self.rows
+        self.fit.sample = &self.rows if plan.sample is plan.rows else &self.sample
 
-    Return for each its status, log-likelihood, that with the prior, log certainty, rounds, and
-    whether they converged.
-    """
-    cdef Py_ssize_t n_cells = len(cells), i
-    cdef Rows rows = view_rows(plan.rows), sample = view_rows(plan.sample)
-    cdef Options options = Options(
-        plan.max_iter, plan.tol, plan.accelerates, plan.counts_rounds,
-        <const double*>address_of(plan.variances),
-    )
-    cdef Arena arena = Arena(NULL, False)
-    cdef Outcome outcome
-    cdef Fit* fits = <Fit*>allocate(&arena, n_cells, sizeof(Fit))
-    if arena.failed:
-        raise MemoryError
-    try:
-        for i in range(n_cells):
-            view_cell(cells[i], plan, fits + i)
-            fits[i].options, fits[i].rows = &options, &rows
-            fits[i].sample = &rows if plan.sample is plan.rows else &sample
-        with nogil:
-            if side_by_side:
-                run_tasks(&monitor.team, fit_task, fits, n_cells)
-            for i in range(0 if side_by_side else n_cells):
-                if not should_stop(&monitor.team):
-                    fit_mixture(fits + i, &monitor.team)
-                    count_steps(&monitor.team, not options.counts_rounds)
-        monitor.raise_if_stopped()
-        outcomes = []
-        for i in range(n_cells):
-            outcome = fits[i].outcome
-            if outcome.status == models.NO_MEMORY:
-                raise MemoryError
-            outcomes.append((
-                STATUSES[outcome.status], outcome.totals.loglik, outcome.objective,
-                outcome.totals.log_certainty, outcome.n_iter, outcome.converged,
-            ))
-        return outcomes
-    finally:
-        release(&arena)
+    cdef bint run(self, Team* team) noexcept nogil:
+        fit_mixture(&self.fit, team)
+        count_steps(team, not self.options.counts_rounds)
+        return self.fit.outcome.status != models.NO_MEMORY
+
+    def outcome(self):
+        """Status, log-likelihood, that with the prior, log certainty, rounds, and convergence."""
+        cdef Outcome outcome = self.fit.outcome
+        self.check()
+        return (
+            STATUSES[outcome.status], outcome.totals.loglik, outcome.objective,
+            outcome.totals.log_certainty, outcome.n_iter, outcome.converged,
+        )

@@ -8,7 +8,7 @@ from clusterx._kernels.pairs cimport Pairs, pairs_of
 from clusterx._kernels.runtime cimport Arena, Monitor, release
 
 
-def nearest_columns(source, int32_t[:, ::1] indices, Monitor monitor):
+def nearest_columns(source, int32_t[:, ::1] indices, double[:, ::1] distances, Monitor monitor):
     cdef const Pairs* pairs = pairs_of(source)
     cdef Arena arena = Arena(NULL, False)
     cdef Neighbors lists
@@ -16,6 +16,7 @@ def nearest_columns(source, int32_t[:, ::1] indices, Monitor monitor):
         lists = find_neighbors(pairs, indices.shape[1], False, &monitor.team, &arena)
         if not arena.failed:
             memcpy(&indices[0, 0], lists.indices, pairs.n_rows * lists.k * sizeof(int32_t))
+            memcpy(&distances[0, 0], lists.distances, pairs.n_rows * lists.k * sizeof(double))
     release(&arena)
     monitor.raise_if_stopped()
     if arena.failed:

@@ -26,7 +26,8 @@ ctypedef void (*Fill)(
 ) noexcept nogil
 
 # From now on, column i is columns[i] of those that there were at first. The list is no longer than
-# those, and must last. A consumer that picks has the source to itself, and spends it.
+# those, and must last; NULL lists the first n.
+# A consumer that picks has the source to itself, and spends it.
 ctypedef void (*Pick)(
     void* source, const int64_t* columns, Py_ssize_t n, Team* team
 ) noexcept nogil

@@ -208,15 +208,19 @@ PRIMITIVE vec lookup(const real *table, ptrdiff_t n, const int32_t *places) {
                                _mm512_permutex2var_ps(load(table + from), at, load(table + from + 16)));
     return r;
 }
-PRIMITIVE int list_lanes(int32_t *out, int32_t first, unsigned mask) {
-    ints numbers = CONVERT(lane_numbers(), ints) + first;
-    _mm512_storeu_si512(out, _mm512_maskz_compress_epi32(mask, (longs)numbers));
-    return __builtin_popcount(mask);
-}
 #else
 PRIMITIVE vec lookup(const real *table, ptrdiff_t n, const int32_t *places) {
     BY_LANE(vec, LANES, table[places[i]]);
 }
+#endif
+#if VEC_BYTES == 64
+PRIMITIVE int list_lanes(int32_t *out, int32_t first, unsigned mask) {
+    ints numbers = (ints){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} + first;
+    longs listed = _mm512_maskz_compress_epi32(mask, (longs)numbers);
+    memcpy(out, &listed, LANES * sizeof *out);
+    return __builtin_popcount(mask);
+}
+#else
 PRIMITIVE int list_lanes(int32_t *out, int32_t first, unsigned mask) {
     int n = 0;
     for (int i = 0; i < LANES; i++) { out[n] = first + i; n += mask >> i & 1; }

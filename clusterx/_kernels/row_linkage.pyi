@@ -1,12 +1,13 @@
 from clusterx._base.types import Array
-from clusterx._kernels.runtime import Monitor
+from clusterx._kernels.runtime import Call
 
-def link(
-    source: object,
-    weights: Array | None,
-    method: str,
-    unit: float,
-    most_held: int,
-    matrix: Array,
-    monitor: Monitor,
-) -> None: ...
+class RowCall(Call):
+    def __init__(
+        self,
+        source: object,
+        weights: Array | None,
+        method: str,
+        unit: float,
+        most_held: int,
+        matrix: Array,
+    ) -> None: ...

@@ -2,6 +2,7 @@ from clusterx._base.types import Array
 from clusterx._kernels.runtime import Monitor
 
 def magnitudes(values: Array, monitor: Monitor) -> tuple[float, float, bool]: ...
+def largest_by_part(values: Array, offsets: Array, largest: Array) -> None: ...
 def scale_rows(
     values: Array,
     offsets: Array | None,

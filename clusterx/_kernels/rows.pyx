@@ -1,6 +1,7 @@
 """Passes over a table's rows: the range of its values, rows of length 1, and rows from columns."""
 
 from libc.math cimport INFINITY, frexp, ldexp, sqrt
+from libc.stdint cimport int64_t
 
 from clusterx._kernels.runtime cimport Arena, Monitor, Worker, allocate, release, run_tasks
 from clusterx._kernels.tile cimport PANEL, unpack_panel
@@ -73,6 +74,17 @@ def magnitudes(const real[::1] values, Monitor monitor):
     release(&arena)
     monitor.raise_if_stopped()
     return total.least, total.largest, total.has_nan
+
+
+def largest_by_part(const real[::1] values, const int64_t[::1] offsets, double[::1] largest):
+    """The largest magnitude between each two offsets; infinite if one is NaN."""
+    cdef Extent extent
+    cdef Py_ssize_t part
+    with nogil:
+        for part in range(largest.shape[0]):
+            extent = Extent(INFINITY, 0, False)
+            widen_extent(&extent, &values[0] + offsets[part], offsets[part + 1] - offsets[part])
+            largest[part] = INFINITY if extent.has_nan else extent.largest
 
 
 ctypedef struct Scaling:

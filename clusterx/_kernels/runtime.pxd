@@ -36,6 +36,13 @@ cdef class Monitor:
     cdef int raise_if_stopped(self) except -1
 
 
+cdef class Call:
+    cdef public double work
+    cdef bint has_memory
+
+    cdef bint run(self, Team* team) noexcept nogil
+
+
 cdef bint should_stop(Team* team) noexcept nogil
 cdef void count_steps(Team* team, int64_t n_steps) noexcept nogil
 cdef void run_tasks(Team* team, Task task, void* context, Py_ssize_t n_tasks) noexcept nogil

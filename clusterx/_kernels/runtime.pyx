@@ -85,6 +85,46 @@ cdef class Monitor:
             self.error = None
 
 
+cdef class Call:
+    """A whole fit that is ready to run without the GIL, and its multiply-adds."""
+
+    cdef bint run(self, Team* team) noexcept nogil:
+        """Return False if memory ran out."""
+        return True
+
+    def check(self):
+        if not self.has_memory:
+            raise MemoryError
+
+
+cdef void call_task(void* calls, Py_ssize_t index, Worker* worker) noexcept nogil:
+    cdef void* call = (<void**>calls)[index]
+    (<Call>call).has_memory = (<Call>call).run(&worker.alone)
+
+
+def run_with_team(Call call not None, Monitor monitor):
+    with nogil:
+        call.has_memory = call.run(&monitor.team)
+    monitor.raise_if_stopped()
+
+
+def run_side_by_side(tuple calls not None, Monitor monitor):
+    """One to a thread, started in their order."""
+    cdef Py_ssize_t n_calls = len(calls), i
+    cdef Arena arena = Arena(NULL, False)
+    cdef void** pointers = <void**>allocate(&arena, n_calls, sizeof(void*))
+    if arena.failed:
+        raise MemoryError
+    try:
+        for i in range(n_calls):
+            pointers[i] = <void*><Call?>calls[i]
+        with nogil:
+            run_tasks(&monitor.team, call_task, pointers, n_calls)
+    finally:
+        release(&arena)
+    monitor.raise_if_stopped()
+
+
 cdef void poll(Signals* signals) noexcept with gil:
     cdef Monitor monitor = <Monitor>signals.monitor
     try:

@@ -97,6 +97,17 @@ def pair_cost(source):
     return pairs_of(source).pair_cost
 
 
+def itemsize(source):
+    return pairs_of(source).itemsize
+
+
+def keep_first_columns(source, Py_ssize_t n, Monitor monitor):
+    cdef Pairs* pairs = pairs_of(source)
+    with nogil:
+        pairs.pick(pairs, NULL, n, &monitor.team)
+    monitor.raise_if_stopped()
+
+
 def store_pairs(source, floating[::1] values, bint is_condensed, bint is_upper, Monitor monitor):
     """Write as many rows as fit; for `is_upper`, at least their part from the diagonal on."""
     cdef const Pairs* pairs = pairs_of(source)

@@ -8,8 +8,8 @@ from clusterx._kernels.runtime cimport (
     Arena, Monitor, Task, Worker, allocate, count_steps, release, run_tasks, should_stop,
 )
 from clusterx._kernels.vector cimport (
-    LANES, ceil_div, first_lanes, fmadd, if_less, lane_numbers, largest_lane, less_mask, load_some,
-    lowest_bit, round_up, splat, vec, vmax, wide_sum,
+    LANES, ceil_div, first_lanes, fmadd, if_less, lane_numbers, largest_lane, least_lane, less_mask,
+    load_some, lowest_bit, round_up, splat, vabs, vec, vmax, vmin, wide_sum,
 )
 
 
@@ -29,6 +29,7 @@ ctypedef struct Pass:
     Py_ssize_t pitch  # between lines
     Py_ssize_t scratch_bytes  # per thread: a band of lines for each side, then the sources' own
     char* scratch
+    const double* labels
     double* results  # by band
     Py_ssize_t n_results
 
@@ -103,7 +104,31 @@ cdef void moments_task(void* context, Py_ssize_t band, Worker* worker) noexcept 
     count_steps(&worker.alone, rows.end - rows.start)
 
 
-cdef int run_pass(Task task, Side x, Side y, double[:, ::1] results, Monitor monitor) except -1:
+cdef void gaps_task(void* context, Py_ssize_t band, Worker* worker) noexcept nogil:
+    cdef Pass* sweep = <Pass*>context
+    cdef Span rows = Span(band * BAND, min((band + 1) * BAND, sweep.n))
+    cdef const double* line = read_band(sweep, 0, rows, worker)
+    cdef vec least = splat(INFINITY), largest = splat(0), zero = splat(0), values, differences
+    cdef Py_ssize_t row, column, n_left
+    for row in range(rows.start, rows.end):
+        column = row + 1
+        while column < sweep.n:
+            n_left = sweep.n - column
+            values = load_some(line + column, n_left)
+            differences = vabs(load_some(sweep.labels + column, n_left) - splat(sweep.labels[row]))
+            if n_left < LANES:
+                differences = if_less(lane_numbers(), splat(n_left), differences, zero)
+            least = if_less(zero, differences, vmin(values, least), least)
+            largest = if_less(zero, differences, largest, vmax(values, largest))
+            column += LANES
+        line += sweep.pitch
+    sweep.results[2 * band], sweep.results[2 * band + 1] = least_lane(least), largest_lane(largest)
+    count_steps(&worker.alone, rows.end - rows.start)
+
+
+cdef int run_pass(
+    Task task, Side x, Side y, const double* labels, double[:, ::1] results, Monitor monitor
+) except -1:
     cdef Arena arena = Arena(NULL, False)
     cdef Pass sweep
     sweep.sides[0], sweep.sides[1], sweep.n = x, y, x.pairs.n_rows
@@ -113,7 +138,7 @@ cdef int run_pass(Task task, Side x, Side y, double[:, ::1] results, Monitor mon
         64,
     )
     sweep.scratch = <char*>allocate(&arena, monitor.team.n_threads, sweep.scratch_bytes)
-    sweep.results, sweep.n_results = &results[0, 0], results.shape[1]
+    sweep.labels, sweep.results, sweep.n_results = labels, &results[0, 0], results.shape[1]
     if arena.failed:
         raise MemoryError
     with nogil:
@@ -129,12 +154,18 @@ def count_bands(Py_ssize_t n_rows):
 def find_not_finite(source, double[:, ::1] results, Monitor monitor):
     """By band: the first such distance, its row and its column; or the largest, -1 and -1."""
     cdef Side side = Side(pairs_of(source), 1, 0)
-    run_pass(finite_task, side, side, results, monitor)
+    run_pass(finite_task, side, side, NULL, results, monitor)
+
+
+def find_gaps(source, const double[::1] labels, double[:, ::1] results, Monitor monitor):
+    """By band, the least distance between two labels and the largest within one."""
+    cdef Side side = Side(pairs_of(source), 1, 0)
+    run_pass(gaps_task, side, side, &labels[0], results, monitor)
 
 
 def sum_moments(x, y, double[:, ::1] results, Monitor monitor):
     """By band, the sums of x, y, xx, yy and xy. Each side is a source, its unit and its shift."""
     run_pass(
-        moments_task, Side(pairs_of(x[0]), x[1], x[2]), Side(pairs_of(y[0]), y[1], y[2]), results,
-        monitor,
+        moments_task, Side(pairs_of(x[0]), x[1], x[2]), Side(pairs_of(y[0]), y[1], y[2]), NULL,
+        results, monitor,
     )

@@ -1,33 +1,36 @@
 """What a method that works on distances is given: rows in some metric, or their matrix."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from clusterx import _kernels
-from clusterx._base.cells import FLOAT64
-from clusterx._base.gate import Table
+from clusterx._base.cells import FLOAT64, Columns, name_column
+from clusterx._base.gate import Table, magnitudes
 from clusterx._base.job import Job
+from clusterx._base.memory import check_fits
 from clusterx._base.mixed import MixedTable
 from clusterx._base.types import Array, Labels, TableLike
+from clusterx._kernels import store
 from clusterx.distance._engine import Pairs, store_pairs
 from clusterx.distance._matrix import Matrix, as_matrix, could_be_distances, matrix_pairs
 from clusterx.distance._sources import read_rows, table_pairs
 from clusterx.distance.metrics import Mahalanobis, Metric, Minkowski, resolve
 
-_SAFE_EXPONENT = 1000  # of 2, for a distance
+_SAFE_EXPONENTS = {4: 120, 8: 1000}  # of 2, for a distance, by its size
 _REDUCE_COST = 4  # per distance, in multiply-adds
 
 
 class Items(NamedTuple):
-    """Distances among them are float64, whatever the input."""
+    """Distances among them are float64, whatever the input, unless `as_items` is told otherwise."""
 
     data: Table | MixedTable | Matrix
     metric: Metric  # resolved, or "precomputed"
-    name_pair: Callable[[int, int], str]
-    cell_noun: str = "column"
+    name: str = "X"
+    numbers: Array | None = None  # of the rows in the user's table, if these are only some
+    column_names: Columns = None
+    are_columns: bool = False  # of the user's table
 
     @property
     def n_rows(self) -> int:
@@ -37,10 +40,32 @@ class Items(NamedTuple):
     def dense_table(self) -> Table | None:
         return self.data if isinstance(self.data, Table) and not self.data.is_sparse else None
 
+    @property
+    def is_sparse(self) -> bool:
+        return isinstance(self.data, Table) and self.data.is_sparse
+
+    def in_float64(self) -> Self:
+        if isinstance(self.data, Matrix):
+            return self
+        return self._replace(data=self.data._replace(dtype=FLOAT64))
+
+    def pairs_among(self, job: Job) -> Pairs:
+        return self.pairs_to(self, job)
+
     def take(self, rows: Array) -> Self:
-        return self._replace(
-            data=self.data.take(rows), name_pair=lambda i, j: self.name_pair(rows[i], rows[j])
-        )
+        numbers = rows if self.numbers is None else self.numbers[rows]
+        return self._replace(data=self.data.take(rows), numbers=numbers)
+
+    def name_row(self, row: int) -> str:
+        return f"row {row if self.numbers is None else self.numbers[row]} of {self.name}"
+
+    def name_pair(self, row: int, other: int) -> str:
+        if self.numbers is not None:
+            row, other = self.numbers[[row, other]]
+        if self.are_columns:
+            first, second = (name_column(self.column_names, index) for index in (row, other))
+            return f"{first} and {second} of {self.name}"
+        return f"rows {row} and {other} of {self.name}"
 
     def pairs_to(self, others: Self, job: Job) -> Pairs:
         """A metric that learns does so from the others."""
@@ -49,18 +74,17 @@ class Items(NamedTuple):
         return table_pairs(self.data, others.data, self.metric, job)
 
 
-def as_items(X: TableLike, metric: Metric | None, job: Job, name: str = "X") -> Items:
-    def name_pair(row: int, other: int) -> str:
-        return f"rows {row} and {other} of {name}"
-
+def as_items(
+    X: TableLike, metric: Metric | None, job: Job, name: str = "X", keeps_float32: bool = False
+) -> Items:
     if isinstance(metric, str) and metric == "precomputed":
-        return Items(as_matrix(X, name, job), metric, name_pair)
+        return Items(as_matrix(X, name, job), metric, name)
     resolved = resolve(metric)
-    items = Items(read_rows(X, name, resolved, job)._replace(dtype=FLOAT64), resolved, name_pair)
+    rows = read_rows(X, name, resolved, job)
+    items = Items(rows if keeps_float32 else rows._replace(dtype=FLOAT64), resolved, name)
     table = items.dense_table if metric is None else None
-    if table is not None and could_be_distances(
-        table.values, table.width == 1 and np.ndim(X) == 1, job
-    ):
+    is_flat = table is not None and table.width == 1 and not table.columns and np.ndim(X) == 1
+    if table is not None and could_be_distances(table.values, is_flat, job):
         raise ValueError(
             f"{name} could be a distance matrix, or rows. Say which: "
             'metric="precomputed" for distances, or metric="euclidean" for rows.'
@@ -70,15 +94,17 @@ def as_items(X: TableLike, metric: Metric | None, job: Job, name: str = "X") -> 
 
 def finite_pairs(items: Items, job: Job) -> Pairs:
     """The distances among the items, with an error for any that is NaN or infinite."""
-    pairs = items.pairs_to(items, job)
+    pairs = items.pairs_among(job)
     if pairs.may_be_nan or _may_overflow(items):
+        if pairs.dtype != FLOAT64:
+            return finite_pairs(items.in_float64(), job)
         kernel = _kernels.load("triangle", 8)
         by_band = np.empty((kernel.count_bands(pairs.n_rows), 3))
         kernel.find_not_finite(pairs.source, by_band, job.sized(sweep_cost(pairs) / 2))
         if (by_band[:, 1] >= 0).any():
             value, row, column = by_band[np.argmax(by_band[:, 1] >= 0)]
             fault = (
-                f"have no usable {items.cell_noun} in common"
+                f"have no usable {'row' if items.are_columns else 'column'} in common"
                 if math.isnan(value)
                 else "are too far apart for float64"
             )
@@ -95,7 +121,10 @@ def _may_overflow(items: Items) -> bool:
         return metric.covariance is not None
     exponent = math.log2(table.width) / (metric.p if isinstance(metric, Minkowski) else 1)
     gap_exponent = math.frexp(table.largest)[1] + 1
-    return exponent > 30 or exponent + max(gap_exponent, 2 * gap_exponent) > _SAFE_EXPONENT
+    return (
+        exponent > 30
+        or exponent + max(gap_exponent, 2 * gap_exponent) > _SAFE_EXPONENTS[table.dtype.itemsize]
+    )
 
 
 def sweep_cost(pairs: Pairs) -> float:
@@ -104,14 +133,32 @@ def sweep_cost(pairs: Pairs) -> float:
 
 def first_line(pairs: Pairs, job: Job) -> Array:
     """The distances from row 0 to the other rows: a cheap measure of their scale."""
-    line = np.empty((1, pairs.n_columns))
+    line = np.empty((1, pairs.n_columns), f"f{store.itemsize(pairs.source)}")
     store_pairs(pairs, line, job)
-    return line[0, 1:]
+    return line[0, 1:].astype(FLOAT64)
 
 
-def nearest_among(items: Items, others: Items, job: Job) -> Labels:
-    """For each item, the first of the nearest others; -1 if it has a distance to none."""
+def stored_matrix(pairs: Pairs, job: Job) -> Matrix:
+    """For a method that would compute dear distances again and again."""
+    n = pairs.n_rows
+    check_fits(8 * n * n, f"The distances among {n:,} rows", "Use a method that samples.")
+    square = np.empty((n, n))
+    with job.uncounted():
+        store_pairs(pairs, square, job)
+    return Matrix(square, n, pairs.largest or magnitudes(square, job)[1])
+
+
+def nearest_among(
+    items: Items, others: Items, job: Job, k: int = 1, n_others: int | None = None
+) -> tuple[Labels, Array]:
+    """Each item's k nearest others, or among the first `n_others`, and the distances to them."""
     pairs = items.pairs_to(others, job)
-    indices = np.empty((pairs.n_rows, 1), np.int32)
-    _kernels.load("nearest", 8).nearest_columns(pairs.source, indices, job.sized(sweep_cost(pairs)))
-    return np.where(indices[:, 0] < pairs.n_columns, indices[:, 0], np.int32(-1))
+    if n_others is not None:
+        store.keep_first_columns(pairs.source, n_others, job)
+    indices, distances = np.empty((pairs.n_rows, k), np.int32), np.empty((pairs.n_rows, k))
+    job.sized(sweep_cost(pairs) + 100 * pairs.n_rows)
+    _kernels.load("nearest", 8).nearest_columns(pairs.source, indices, distances, job)
+    if not distances[:, -1].max() < math.inf:
+        row = items.name_row(int(np.argmax(distances[:, -1] == math.inf)))
+        raise ValueError(f"{row} has no usable column in common with the others, or is too far out")
+    return indices, distances

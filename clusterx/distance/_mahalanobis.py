@@ -1,7 +1,7 @@
 """Mahalanobis distance, as Euclidean distance between whitened rows."""
 
 import math
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -17,13 +17,32 @@ _ASYMMETRY = 1e-6
 _ROUNDING_OVER_PROMISE = 4e-6  # of float64, over a relative error of 1e-10
 
 
-def prepare(covariance: Any, x: Table, y: Table, job: Job) -> Prepared:
+class Learned(NamedTuple):
+    """A covariance in a form that cannot overflow."""
+
+    deviations: Array
+    correlations: Array
+
+
+def learned(y: Table, job: Job) -> Learned:
+    _, centered, reach = _centered(y)
+    return Learned(*_learn(centered, reach, y, job))
+
+
+def _centered(y: Table) -> tuple[Array, Array, Array]:
+    """The mean, the rows about it, and how far each column reaches from it."""
     values = converted(y.values, FLOAT64)
     # From the first row on, a constant column is exactly 0.
     center = values[0] + (values - values[0]).mean(axis=0)
     centered = values - center
-    reach = np.abs(centered).max(axis=0)
-    if covariance is None:
+    return center, centered, np.abs(centered).max(axis=0)
+
+
+def prepare(covariance: Any, x: Table, y: Table, job: Job) -> Prepared:
+    center, centered, reach = _centered(y)
+    if isinstance(covariance, Learned):
+        deviations, correlations = covariance
+    elif covariance is None:
         deviations, correlations = _learn(centered, reach, y, job)
     else:
         deviations, correlations = _given(covariance, y, job)

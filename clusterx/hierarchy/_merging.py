@@ -9,10 +9,12 @@ from clusterx._base.cells import FLOAT64, converted, row_blocks
 from clusterx._base.gate import Table
 from clusterx._base.job import Job
 from clusterx._base.memory import check_fits
+from clusterx._base.steps import Steps, calling
 from clusterx._base.types import Array
-from clusterx.distance._engine import Pairs, store_pairs
-from clusterx.distance._items import Items, finite_pairs, first_line, sweep_cost
-from clusterx.distance._matrix import Matrix, matrix_pairs
+from clusterx._kernels.runtime import Call
+from clusterx.distance._engine import Pairs
+from clusterx.distance._items import Items, finite_pairs, first_line, stored_matrix, sweep_cost
+from clusterx.distance._matrix import matrix_pairs
 
 BY_CENTERS = ("ward", "centroid", "median")
 _ON_SQUARES = (*BY_CENTERS, "rms")
@@ -36,31 +38,37 @@ _TREE_COST = 2000  # per row, in multiply-adds
 
 def merge_all(
     items: Items, method: str, weights: Array | None, cache_bytes: int | None, job: Job
-) -> Array:
+) -> Steps[Array]:
     """Weights are above 0, and at most 1."""
     matrix = np.empty((items.n_rows - 1, 4))
     if items.n_rows == 1:
         return matrix
     table = items.dense_table
     if table is not None and method in BY_CENTERS and not _suits_matrix(table):
-        exponent = _by_centers(table, method, weights, matrix, job)
+        exponent = yield from _by_centers(table, method, weights, matrix)
     elif (
         table is not None
         and method == "single"
         and items.metric in _TREE_GAPS
         and _suits_tree(table, method)
     ):
-        exponent = _by_tree(table, str(items.metric), matrix, job)
+        exponent = yield from _by_tree(table, str(items.metric), matrix)
     elif method == "single":
         exponent, pairs = 0, _reusable_pairs(items, job)
-        job.sized(sweep_cost(pairs))
-        _kernels.load("single_linkage", 8).link_pairs(pairs.source, matrix, job)
+        call = _kernels.load("single_linkage", 8).SingleCall(pairs.source, None, matrix)
+        yield from _running(call, sweep_cost(pairs))
     else:
-        exponent = _by_rows(_reusable_pairs(items, job), method, weights, cache_bytes, matrix, job)
+        pairs = _reusable_pairs(items, job)
+        exponent = yield from _by_rows(pairs, method, weights, cache_bytes, matrix, job)
     if exponent:
         with np.errstate(over="ignore", under="ignore"):
             np.ldexp(matrix[:, 2], -exponent, out=matrix[:, 2])
     return matrix
+
+
+def _running(call: Call, work: float) -> Steps[None]:
+    yield calling(call, work)
+    call.check()
 
 
 def _suits_matrix(table: Table) -> bool:
@@ -91,36 +99,33 @@ def _scaled_rows(table: Table) -> tuple[Array, int]:
     return rows, exponent
 
 
-def _by_centers(table: Table, method: str, weights: Array | None, matrix: Array, job: Job) -> int:
+def _by_centers(table: Table, method: str, weights: Array | None, matrix: Array) -> Steps[int]:
     rows, exponent = _scaled_rows(table)
     has_boxes = _suits_tree(table, method)
-    job.sized(len(rows) * (_TREE_COST if has_boxes else rows.size))
     kernel = _kernels.load("center_linkage", 8 if has_boxes else 4)
-    kernel.link(rows, weights, method, has_boxes, matrix, job)
+    call = kernel.CenterCall(rows, weights, method, has_boxes, matrix)
+    yield from _running(call, len(rows) * (_TREE_COST + (0 if has_boxes else rows.size)))
     return exponent
 
 
-def _by_tree(table: Table, metric: str, matrix: Array, job: Job) -> int:
+def _by_tree(table: Table, metric: str, matrix: Array) -> Steps[int]:
     gap = _TREE_GAPS[metric]
     if gap == "squares" or table.largest > 1e300:
         rows, exponent = _scaled_rows(table)
     else:
         rows, exponent = converted(table.values, FLOAT64), 0
-    job.sized(_TREE_COST * len(rows))
-    _kernels.load("single_linkage", 8).link_points(rows, gap, matrix, job)
+    call = _kernels.load("single_linkage", 8).SingleCall(rows, gap, matrix)
+    yield from _running(call, _TREE_COST * len(rows))
     if metric == "euclidean":
         np.sqrt(matrix[:, 2], out=matrix[:, 2])
     return 2 * exponent if metric == "sqeuclidean" else exponent
 
 
 def _reusable_pairs(items: Items, job: Job) -> Pairs:
-    pairs, n, table = finite_pairs(items, job), items.n_rows, items.dense_table
+    pairs, table = finite_pairs(items, job), items.dense_table
     if table is None or not _suits_matrix(table):
         return pairs
-    square = np.empty((n, n))
-    with job.uncounted():
-        store_pairs(pairs, square, job)
-    stored = Matrix(square, n, float(square.max()))
+    stored = stored_matrix(pairs, job)
     return matrix_pairs(stored, stored)
 
 
@@ -131,7 +136,7 @@ def _by_rows(
     cache_bytes: int | None,
     matrix: Array,
     job: Job,
-) -> int:
+) -> Steps[int]:
     n, exponent = pairs.n_rows, 0
     if method in _ON_SQUARES:
         with job.uncounted():
@@ -145,7 +150,7 @@ def _by_rows(
         f"{method.capitalize()} linkage of {n:,} rows",
         "Lower cache_bytes, which costs time.",
     )
-    job.sized(2 * sweep_cost(pairs))
     kernel = _kernels.load("row_linkage", 8)
-    kernel.link(pairs.source, weights, method, 2.0**exponent, most_held, matrix, job)
+    call = kernel.RowCall(pairs.source, weights, method, 2.0**exponent, most_held, matrix)
+    yield from _running(call, 2 * sweep_cost(pairs))
     return exponent

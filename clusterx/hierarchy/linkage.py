@@ -10,6 +10,7 @@ from clusterx._base import arguments, frames
 from clusterx._base.cells import Columns, name_column
 from clusterx._base.gate import Table, as_table, as_weights
 from clusterx._base.job import Job
+from clusterx._base.steps import Steps, run
 from clusterx._base.types import Array, Bar, TableLike
 from clusterx.distance._items import Items, as_items, nearest_among
 from clusterx.distance.metrics import Metric, SkipMissing, resolve
@@ -72,6 +73,22 @@ def linkage(
     (array([1. , 2. , 5.5]), array([0, 0, 1, 1], dtype=int32))
     """
     job = Job(n_threads, progress)
+    steps = linkage_steps(
+        X, job, method=method, metric=metric, weights=weights, names=names, cache_bytes=cache_bytes
+    )
+    return run(steps, job)
+
+
+def linkage_steps(
+    X: TableLike,
+    job: Job,
+    *,
+    method: str,
+    metric: Metric | None,
+    weights: Any,
+    names: Any,
+    cache_bytes: Any,
+) -> Steps[Tree]:
     _check_method(method, metric)
     items = as_items(X, metric, job)
     if names is None:
@@ -81,9 +98,8 @@ def linkage(
         names = None if columns == tuple(range(len(columns))) else columns
     if weights is not None:
         weights = as_weights(weights, "weights", items.n_rows, "row", job)
-    return _grow(
-        items, method, weights, leaf_names(names, items.n_rows), cache_bytes, "linkage", job
-    )
+    names = leaf_names(names, items.n_rows)
+    return (yield from _grow(items, method, weights, names, cache_bytes, "linkage", job))
 
 
 def cluster_variables(
@@ -125,11 +141,8 @@ def cluster_variables(
     columns = leaf_names(table.columns if names is None else names, table.width)
     _check_directions(table, metric, columns)
 
-    def name_pair(column: int, other: int) -> str:
-        return f"{name_column(columns, column)} and {name_column(columns, other)} of X"
-
-    items = as_items(by_column, metric, job)._replace(name_pair=name_pair, cell_noun="row")
-    return _grow(items, method, None, columns, cache_bytes, "cluster_variables", job)
+    items = as_items(by_column, metric, job)._replace(column_names=columns, are_columns=True)
+    return run(_grow(items, method, None, columns, cache_bytes, "cluster_variables", job), job)
 
 
 def _check_method(method: str, metric: Metric | None) -> None:
@@ -172,17 +185,18 @@ def _grow(
     cache_bytes: int | None,
     label: str,
     job: Job,
-) -> Tree:
+) -> Steps[Tree]:
     if cache_bytes is not None:
         cache_bytes = arguments.whole_number(cache_bytes, "cache_bytes", 0, 2**62)
     if items.n_rows > MAX_LEAVES:
         raise ValueError(f"X has {items.n_rows:,} rows, and a tree takes up to {MAX_LEAVES:,}")
+    yield 20.0 * items.n_rows**2
     n_counted = items.n_rows if weights is None else np.count_nonzero(weights)
     with job.showing(label, "merges", int(n_counted) - 1):
         if weights is None:
-            matrix = merge_all(items, method, None, cache_bytes, job)
+            matrix = yield from merge_all(items, method, None, cache_bytes, job)
         else:
-            matrix = _merge_weighted(items, method, weights, cache_bytes, job)
+            matrix = yield from _merge_weighted(items, method, weights, cache_bytes, job)
     if len(matrix) and matrix[:, 2].max() == math.inf:
         raise ValueError("the heights of this tree are too large for float64: rescale X")
     return Tree(matrix, method, names)
@@ -190,20 +204,17 @@ def _grow(
 
 def _merge_weighted(
     items: Items, method: str, weights: Array, cache_bytes: int | None, job: Job
-) -> Array:
+) -> Steps[Array]:
     half_exponent = (math.frexp(weights.max())[1] + 1) // 2
     counted, idle = np.flatnonzero(weights), np.flatnonzero(weights == 0)
     # Below the floor, a weight changes no digit of a mean, and its inverse could overflow.
     shares = np.maximum(np.ldexp(weights[counted], -2 * half_exponent), 1 / _WIDEST_WEIGHTS)
     members = items.take(counted) if len(idle) else items
-    matrix = merge_all(members, method, shares, cache_bytes, job)
+    matrix = yield from merge_all(members, method, shares, cache_bytes, job)
     if method == "ward":
         with np.errstate(over="ignore", under="ignore"):
             matrix[:, 2] *= 2.0**half_exponent
     if not len(idle):
         return matrix
-    hosts = nearest_among(items.take(idle), members, job)
-    if hosts.min() < 0:
-        pair = items.name_pair(idle[hosts.argmin()], counted[0])
-        raise ValueError(f"{pair} have no usable column in common")
+    hosts = nearest_among(items.take(idle), members, job)[0][:, 0]
     return with_guests(matrix, counted, idle, hosts)

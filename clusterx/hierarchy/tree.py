@@ -12,7 +12,7 @@ from clusterx._base import arguments
 from clusterx._base.cells import FLOAT64, Columns, numeric_cells
 from clusterx._base.job import Job
 from clusterx._base.memory import result_array
-from clusterx._base.result import Result, Summary, counted, format_table, frozen
+from clusterx._base.result import Clustering, Result, Summary, counted, format_table, frozen
 from clusterx._base.types import Array, Bar, Floats, Labels, TableLike
 from clusterx._kernels import trees as kernel
 from clusterx.distance._engine import store_pairs
@@ -210,6 +210,13 @@ class Tree(Result):
     def _headline(self) -> str:
         leaves = "1 leaf" if self.n_leaves == 1 else f"{self.n_leaves:,} leaves"
         return leaves if self.method is None else f"{leaves}, {self.method} linkage"
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class TreeCut(Clustering):
+    """The labels of one cut, with the `tree` that they come from."""
+
+    tree: Tree
 
 
 def leaf_names(names: Iterable[Hashable] | None, n: int) -> Columns:

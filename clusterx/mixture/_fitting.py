@@ -11,6 +11,7 @@ from clusterx._base import arguments
 from clusterx._base.gate import Table, as_table, as_weights, magnitudes
 from clusterx._base.job import Job
 from clusterx._base.memory import check_fits
+from clusterx._base.steps import Steps
 from clusterx._base.types import Array, TableLike
 from clusterx.mixture import _models
 from clusterx.mixture._space import Rows, Sample, log_volume, survey_table
@@ -23,7 +24,6 @@ _MOST_STARTS = 24
 _STARTS_PER_FINALIST = 4
 _MOST_CHECKED_COLUMNS = 256  # for dependence, where the models themselves need no d x d matrix
 _START_BUDGET = 5e6  # multiply-adds, counting one round per start
-_SMALL_ROWS = 100_000  # up to which cells run side by side, and not one after another
 _WORKING_COPIES = 12  # of the covariances
 
 
@@ -190,20 +190,21 @@ def new_cell(problem: Problem, model: str, k: int, starts: Array, job: Job) -> C
     return Cell(model, k, starts, prior, np.zeros(length))
 
 
-def run_cells(problem: Problem, cells: list[Cell], job: Job) -> list[Outcome]:
-    plan, n = problem.plan, len(problem.sample.rows.values)
-    costs = [round_cost(cell.model, cell.k, n, problem.d) for cell in cells]
-    order = sorted(range(len(cells)), key=lambda index: -costs[index])
-    job.sized(sum(costs) * min(plan.max_iter, 20))
-    side_by_side = len(cells) >= 2 * job.n_threads and n <= _SMALL_ROWS
-    found = _kernels.load("mixture", 8).fit(plan, [cells[i] for i in order], side_by_side, job)
+def run_cells(problem: Problem, cells: list[Cell]) -> Steps[list[Outcome]]:
+    plan, kernel = problem.plan, _kernels.load("mixture", 8)
+    calls = [kernel.CellCall(plan, cell) for cell in cells]
+    for call, cell in zip(calls, cells, strict=True):
+        cost = round_cost(cell.model, cell.k, len(plan.rows.values), problem.d)
+        call.work = cost * min(plan.max_iter, 20)
+    yield calls
     shift = plan.rows.total_weight * problem.sample.space.log_unit
-    outcomes = {}
-    for index, (status, loglik, objective, *rest) in zip(order, found, strict=True):
-        if prior := cells[index].prior:
-            objective += prior.count * cells[index].k * problem.sample.space.log_unit
-        outcomes[index] = Outcome(status, loglik + shift, objective + shift, *rest)
-    return [outcomes[index] for index in range(len(cells))]
+    outcomes = []
+    for call, cell in zip(calls, cells, strict=True):
+        status, loglik, objective, *rest = call.outcome()
+        if prior := cell.prior:
+            objective += prior.count * cell.k * problem.sample.space.log_unit
+        outcomes.append(Outcome(status, loglik + shift, objective + shift, *rest))
+    return outcomes
 
 
 def criteria(problem: Problem, cell: Cell, outcome: Outcome) -> dict[str, Any]:

@@ -10,11 +10,12 @@ import numpy as np
 from clusterx._base.gate import as_table
 from clusterx._base.job import Job
 from clusterx._base.result import Clustering, counted
+from clusterx._base.steps import Steps, together, with_defaults
 from clusterx._base.types import Array
-from clusterx.hierarchy.linkage import linkage
+from clusterx.hierarchy.linkage import linkage, linkage_steps
 from clusterx.hierarchy.tree import Tree
 from clusterx.mixture._space import Rows, Sample
-from clusterx.partition.kmeans import kmeans
+from clusterx.partition.kmeans import kmeans, kmeans_steps
 
 STRATEGIES = ("auto", "kmeans", "hierarchy", "random")
 _UNUSED = -2  # the label of a row that a start leaves out
@@ -28,7 +29,7 @@ class Starts:
     """Partitions of a sample of the rows, in three scalings. A tree serves every k."""
 
     def __init__(self, sample: Sample, most_k: int, seed: int, job: Job) -> None:
-        self._sample, self._seed, self._threads = sample, seed, job.requested_threads
+        self._sample, self._seed, self._job = sample, seed, job.quiet()
         self._trees: dict[str, Tree] = {}
         rows, d = sample.rows, len(sample.mean)
         size = max(_LEAST_SAMPLE, most_k * max(_ROWS_PER_COMPONENT, 10 * d))
@@ -67,30 +68,24 @@ class Starts:
         )
         return sphered
 
-    def _by_tree(self, scaling: str, k: int, index: int) -> Array:
+    def _by_tree(self, scaling: str, k: int, index: int) -> Steps[Array]:
         picked, weights = self._tree_rows, self.rows.weights
         if scaling not in self._trees:
-            self._trees[scaling] = linkage(
-                getattr(self, scaling)[picked],
-                metric="euclidean",
-                weights=None if weights is None else weights[picked],
-                n_threads=self._threads,
-            )
+            shares = None if weights is None else weights[picked]
+            options = with_defaults(linkage, metric="euclidean", weights=shares)
+            cells = getattr(self, scaling)[picked]
+            self._trees[scaling] = yield from linkage_steps(cells, self._job, **options)
         labels = np.full(len(self.rows.values), _UNUSED, np.int32)
         labels[picked] = self._trees[scaling].cut(k)
         return labels
 
-    def _by_kmeans(self, scaling: str, k: int, index: int, **options: Any) -> Array:
-        return kmeans(
-            getattr(self, scaling),
-            k,
-            weights=self.rows.weights,
-            rng=(self._seed + index) % 2**64,
-            n_threads=self._threads,
-            **options,
-        ).labels
+    def _by_kmeans(self, scaling: str, k: int, index: int, **options: Any) -> Steps[Array]:
+        seed = (self._seed + index) % 2**64
+        options = with_defaults(kmeans, weights=self.rows.weights, rng=seed, **options)
+        fit = yield from kmeans_steps(getattr(self, scaling), k, self._job, **options)
+        return fit.labels
 
-    def _makers(self, strategy: str) -> Iterator[Callable[[int, int], Array]]:
+    def _makers(self, strategy: str) -> Iterator[Callable[[int, int], Steps[Array]]]:
         scalings = ("_standard", "_raw", "_sphered")
         best, quick, drawn, trees = (
             [functools.partial(make, scaling, **options) for scaling in scalings]
@@ -110,13 +105,14 @@ class Starts:
         first = best[0], best[1], trees[2], drawn[0], trees[0], best[2], trees[1]
         return itertools.chain(first, itertools.cycle([*quick, drawn[0], drawn[2]]))
 
-    def partitions(self, strategy: str, k: int, n_starts: int) -> Array:
+    def partitions(self, strategy: str, k: int, n_starts: int) -> Steps[Array]:
         """A row of labels for each distinct one."""
         if k == 1:
             return np.zeros((1, len(self.rows.values)), np.int32)
+        makers = enumerate(itertools.islice(self._makers(strategy), n_starts))
         distinct = {}
-        for index, make in enumerate(itertools.islice(self._makers(strategy), n_starts)):
-            labels = _by_first_row(make(k, index), k)
+        for labels in (yield from together(make(k, index) for index, make in makers)):
+            labels = _by_first_row(labels, k)
             distinct[labels.tobytes()] = labels
         return np.array(list(distinct.values()))
 

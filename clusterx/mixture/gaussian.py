@@ -1,13 +1,13 @@
 """Gaussian mixtures by EM."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
 from clusterx._base import arguments
 from clusterx._base.job import Job
-from clusterx._base.result import ConvergenceWarning, counted
+from clusterx._base.result import counted, warn_if_cut_short
+from clusterx._base.steps import Steps, run
 from clusterx._base.types import Array, Bar, Seed, TableLike
 from clusterx.mixture import _fitting, _models
 from clusterx.mixture._fitting import Problem
@@ -88,6 +88,27 @@ def gaussian_mixture(
     (array([50, 45, 55]), -180.19)
     """
     job = Job(n_threads, progress)
+    steps = mixture_steps(
+        X, k, job, model=model, init=init, n_init=n_init, prior=prior, ridge=ridge, noise=noise,
+        weights=weights, max_iter=max_iter, tol=tol, accelerate=accelerate, rng=rng,
+    )  # fmt: skip
+    fit = run(steps, job)
+    warn_if_cut_short(fit, max_iter, "EM")
+    return fit
+
+
+def mixture_steps(
+    X: TableLike,
+    k: int,
+    job: Job,
+    *,
+    model: str,
+    init: Any,
+    n_init: Any,
+    accelerate: Any,
+    rng: Seed,
+    **options: Any,
+) -> Steps[MixtureResult]:
     k, model = arguments.whole_number(k, "k", 1), _models.checked_model(model)
     is_given = not isinstance(init, str)
     if not is_given:
@@ -96,18 +117,17 @@ def gaussian_mixture(
         n_init = arguments.whole_number(n_init, "n_init", 1)
     accelerates = not is_given if accelerate is None else arguments.flag(accelerate, "accelerate")
     seed = arguments.seed_of(rng)
-    problem = _fitting.open_problem(
-        X, [model], k, job,
-        weights=weights, prior=prior, ridge=ridge, noise=noise, max_iter=max_iter, tol=tol,
-    )  # fmt: skip
+    problem = _fitting.open_problem(X, [model], k, job, **options)
     model = _models.model_in(model, problem.d)
     plan = problem.plan._replace(is_given=is_given, accelerates=accelerates, counts_rounds=True)
     if is_given and problem.counted_rows is None and not accelerates:
         plan = plan._replace(outputs=_fitting.Outputs.of_a_fit(problem.table))
     problem = problem._replace(plan=plan)
+    work = 50 * _fitting.round_cost(model, k, problem.table.n_rows, problem.d)
 
     if is_given:
         starts = _checked_start(problem, init, k, job)
+        yield work
     else:
         source = Starts(problem.sample, k, seed, job)
         if source.n_distinct < k:
@@ -115,26 +135,24 @@ def gaussian_mixture(
                 f"k is {k}, but X has only {counted(source.n_distinct, 'distinct row')}"
             )
         problem, n_starts = _fitting.with_starts(problem, source.rows, [model], k, n_init)
-        starts = source.partitions(init, k, n_starts)
+        yield work
+        starts = yield from source.partitions(init, k, n_starts)
 
     cell = _fitting.new_cell(problem, model, k, starts, job)
     notes: tuple[str, ...] = ()
     with job.showing("gaussian_mixture", "rounds"):
-        [outcome] = _fitting.run_cells(problem, [cell], job)
-        if outcome.status != "fitted" and prior is None and not is_given:
+        [outcome] = yield from _fitting.run_cells(problem, [cell])
+        if outcome.status != "fitted" and options["prior"] is None and not is_given:
             notes = (
                 f"from every start {_fitting.failure(cell, outcome)}, so a weak prior was added",
             )
             cell = cell._replace(prior=weak_prior(problem.sample, k, _models.is_full(model)))
-            [outcome] = _fitting.run_cells(problem, [cell], job)
+            [outcome] = yield from _fitting.run_cells(problem, [cell])
     if outcome.status != "fitted":
         raise ValueError(
             f"model {model} cannot be fitted with k = {k}: {_fitting.failure(cell, outcome)}. "
             + _advice(model, is_given, cell.prior is not None)
         )
-    if not outcome.converged and max_iter is None:
-        message = f"EM did not converge in {plan.max_iter} rounds: raise max_iter, or tol"
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return mixture_result(problem, cell, outcome, notes, job)
 
 

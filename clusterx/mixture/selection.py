@@ -1,7 +1,6 @@
 """The search among Gaussian mixtures."""
 
 import dataclasses
-import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,7 +8,8 @@ import numpy as np
 
 from clusterx._base import arguments
 from clusterx._base.job import Job
-from clusterx._base.result import ConvergenceWarning, Result, Summary, counted, format_table
+from clusterx._base.result import Result, Summary, counted, format_table, warn_if_cut_short
+from clusterx._base.steps import run
 from clusterx._base.types import Array, Bar, Floats, Seed, TableLike
 from clusterx.mixture import _fitting, _models
 from clusterx.mixture._starts import STRATEGIES, Starts
@@ -154,11 +154,11 @@ def select_mixture(
     places, cells = [], []
     for row, k in enumerate(counts):
         if k <= source.n_distinct:
-            starts = source.partitions(init, k, n_starts)
+            starts = run(source.partitions(init, k, n_starts), job)
             places += [(row, column) for column in range(len(names))]
             cells += [_fitting.new_cell(problem, name, k, starts, job) for name in names]
     with job.showing("select_mixture", "cells", len(cells)):
-        outcomes = _fitting.run_cells(problem, cells, job)
+        outcomes = run(_fitting.run_cells(problem, cells), job)
 
     table = np.full((len(counts), len(names)), np.nan)
     status = np.full(
@@ -177,12 +177,8 @@ def select_mixture(
         )
     limit = np.nanmin(table) + _TIE * problem.plan.rows.total_weight
     best = next(index for index, place in enumerate(places) if table[place] <= limit)
-    if not outcomes[best].converged and max_iter is None:
-        message = (
-            f"the best cell did not converge in {problem.plan.max_iter} rounds: raise max_iter"
-        )
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
     fit = mixture_result(problem, cells[best], outcomes[best], (), job)
+    warn_if_cut_short(fit, max_iter, "the best cell")
     return MixtureSelection(fit, table, status.astype(str), tuple(counts), names, criterion)
 
 

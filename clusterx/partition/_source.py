@@ -59,6 +59,12 @@ class Source(NamedTuple):
         return full
 
 
+def scales_for(largest: Array) -> Array:
+    """Those that `open_source` gives tables with these largest magnitudes."""
+    scales: Array = np.ldexp(1.0, np.minimum(_TOP_EXPONENT - np.frexp(largest)[1], 1000))
+    return scales
+
+
 def _power_of_two(largest: float, exponent: int) -> float:
     """What brings `largest` just under 2^exponent. Multiplying by it is exact."""
     return math.ldexp(1, min(exponent - math.frexp(largest)[1], 1000))

@@ -1,8 +1,7 @@
 """k-means."""
 
 import dataclasses
-import warnings
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -15,19 +14,21 @@ from clusterx._base.job import Job
 from clusterx._base.memory import check_fits, result_array
 from clusterx._base.result import (
     Clustering,
-    ConvergenceWarning,
     center_columns,
     columns_shown,
     counted,
+    warn_if_cut_short,
 )
 from clusterx._base.sparse import is_sparse
+from clusterx._base.steps import Steps, calling, run
 from clusterx._base.types import Array, Bar, Floats, Labels, Seed, TableLike
 from clusterx.distance._engine import store_pairs
 from clusterx.distance._sources import table_pairs
-from clusterx.partition._source import Source, nearest_centers, open_source, weighted
+from clusterx.partition._source import nearest_centers, open_source, weighted
 
 DEFAULT_MAX_ITER = 1000
 _STARTS = ("k-means++", "random", "first", "maxmin")
+_FIXED_STARTS = ("given", "first")
 _METRICS = ("euclidean", "cosine")
 _BYTES_PER_CENTER_CELL = {False: 40, True: 88}  # with codes, sums and copies; by `refine`
 _RESTART_BUDGET = 2e5  # multiply-adds, counting one search per start
@@ -180,21 +181,66 @@ def kmeans(
     (array([ 1., 11.]), 4.0)
     """
     job = Job(n_threads, progress)
-    k = arguments.whole_number(k, "k", 1)
-    metric = arguments.one_of("euclidean" if metric is None else metric, "metric", _METRICS)
-    start = arguments.one_of(init, "init", _STARTS) if isinstance(init, str) else "given"
-    is_fixed = start in ("given", "first")
-    refine = not is_fixed if refine is None else arguments.flag(refine, "refine")
-    limit = (
-        DEFAULT_MAX_ITER if max_iter is None else arguments.whole_number(max_iter, "max_iter", 0)
-    )
-    tol = arguments.tolerance(tol)
-    if n_init is not None:
-        n_init = arguments.whole_number(n_init, "n_init", 1)
-    seed = arguments.seed_of(rng)
+    steps = kmeans_steps(
+        X, k, job, init=init, n_init=n_init, refine=refine, metric=metric, weights=weights,
+        max_iter=max_iter, tol=tol, rng=rng,
+    )  # fmt: skip
+    fit = run(steps, job)
+    warn_if_cut_short(fit, max_iter, "k-means")
+    return fit
 
+
+class Settings(NamedTuple):
+    """The options that are the same for any table, checked."""
+
+    start: str
+    n_init: int | None
+    refines: bool
+    metric: str
+    max_iter: int
+    tol: float
+    seed: int
+
+    @classmethod
+    def of(
+        cls, *, init: Any, n_init: Any, refine: Any, metric: Any, max_iter: Any, tol: Any, rng: Seed
+    ) -> Self:
+        start = arguments.one_of(init, "init", _STARTS) if isinstance(init, str) else "given"
+        return cls(
+            start,
+            None if n_init is None else arguments.whole_number(n_init, "n_init", 1),
+            start not in _FIXED_STARTS if refine is None else arguments.flag(refine, "refine"),
+            arguments.one_of("euclidean" if metric is None else metric, "metric", _METRICS),
+            arguments.whole_number(
+                DEFAULT_MAX_ITER if max_iter is None else max_iter, "max_iter", 0
+            ),
+            arguments.tolerance(tol),
+            arguments.seed_of(rng),
+        )
+
+    def count_starts(self, n_rows: int, row_cost: float, k: int) -> int:
+        """Few rows per cluster leave many optima, and make restarts cheap."""
+        is_fixed = self.start in _FIXED_STARTS
+        if self.n_init is not None and (self.refines or not is_fixed):
+            return self.n_init
+        if is_fixed or not self.refines or k <= 3:
+            return 1
+        return max(min(k, int(_RESTART_BUDGET / (n_rows * k * (row_cost + 8)))), 1)
+
+    def work(self, n_rows: Any, row_cost: float, k: Any, n_starts: Any) -> Any:
+        """In multiply-adds, of one table or of each in some arrays."""
+        return n_starts * (4 if self.refines else 1) * n_rows * (k + 16) * (row_cost + 4)
+
+
+def kmeans_steps(
+    X: TableLike, k: int, job: Job, *, weights: Any, **options: Any
+) -> Steps[KMeansResult]:
+    k, settings = arguments.whole_number(k, "k", 1), Settings.of(**options)
+    metric = settings.metric
     table = as_table(X, "X", job, takes_sparse=True, keeps_maps=True)
-    given = _given_centers(init, k, table, metric, job) if start == "given" else None
+    given = None
+    if settings.start == "given":
+        given = _given_centers(options["init"], k, table, metric, job)
     all_rows = source = open_source(table, k, metric == "cosine", given, job)
     if weights is not None:
         source = weighted(source, as_weights(weights, "weights", table.n_rows, "row", job))
@@ -202,32 +248,30 @@ def kmeans(
     if k > source.n_rows:
         raise ValueError(f"k is {k}, but X has only {counted(source.n_rows, 'row')}{of_weight}")
     check_fits(
-        k * (_BYTES_PER_CENTER_CELL[refine] * source.width + table.dtype.itemsize * table.width),
+        k
+        * (
+            _BYTES_PER_CENTER_CELL[settings.refines] * source.width
+            + table.dtype.itemsize * table.width
+        ),
         f"k-means with {k:,} dense centres of {table.width:,} columns",
         "Use fewer clusters or columns.",
     )
 
-    if is_fixed and not refine:
-        n_init = 1  # every start would be the same
-    elif n_init is None:
-        n_init = _default_starts(source, k) if refine and not is_fixed else 1
+    n_starts = settings.count_starts(source.n_rows, source.row_cost, k)
+    work = settings.work(source.n_rows, source.row_cost, k, n_starts)
+    yield work
+
     given = None if given is None else source.scaled(given)
-    centers = np.empty((k, source.width))
-    labels = np.empty(source.n_rows, np.int32)
-    # Threads share the starts if there are several, and otherwise each round.
-    shared = 0.5 if n_init == 1 else n_init * (8 if refine else 1)
-    job.sized(shared * source.n_rows * (k + 16) * (source.row_cost + 4))
+    centers, labels = np.empty((k, source.width)), np.empty(source.n_rows, np.int32)
+    call = _kernels.load("kmeans", 4).FitCall(
+        source, settings, given, n_starts, table.dtype.itemsize == 4, centers, labels
+    )
     with job.showing("kmeans", "rounds"):
-        inertia, n_iter, converged, n_distinct = _kernels.load("kmeans", 4).fit(
-            source, start, given, n_init, refine, limit, tol, seed, table.dtype.itemsize == 4,
-            centers, labels, job,
-        )  # fmt: skip
+        yield calling(call, work)
+    inertia, n_iter, converged, n_distinct = call.outcome()
     if n_distinct:
         noun = "distinct direction" if metric == "cosine" else "distinct row"
         raise ValueError(f"k is {k}, but X has only {counted(n_distinct, noun)}{of_weight}")
-    if not converged and max_iter is None:
-        message = f"k-means did not converge in {limit} rounds: raise max_iter, or tol"
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
 
     if source.subset is not None:
         labels = nearest_centers(all_rows, centers, job)
@@ -256,9 +300,3 @@ def _given_centers(init: TableLike, k: int, table: Table, metric: str, job: Job)
             f"init holds {given.largest:g}, which is beyond the range of {table.dtype}"
         )
     return converted(given.values, FLOAT64)
-
-
-def _default_starts(source: Source, k: int) -> int:
-    """Few rows per cluster leave many optima, and make restarts cheap."""
-    search_cost = source.n_rows * k * (source.row_cost + 8)
-    return 1 if k <= 3 else max(min(k, int(_RESTART_BUDGET / search_cost)), 1)

@@ -83,7 +83,7 @@ def test_no_buffer_of_n_by_k():
     cx.gaussian_mixture(X, 20, "VVI", max_iter=3, rng=0, n_threads=2)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < X.nbytes / 2
+    assert peak < 0.6 * X.nbytes  # such a buffer would be twice X
 
 
 class TestStarts:

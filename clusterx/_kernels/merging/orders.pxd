@@ -1,14 +1,33 @@
+# What comes before and after a space is opened.
+
+from libc.stdint cimport int32_t
+
+from clusterx._kernels.edges cimport Edge, write_hierarchy
 from clusterx._kernels.merging.chains cimport merge_by_chains
 from clusterx._kernels.merging.closest cimport merge_by_closest
 from clusterx._kernels.merging.clusters cimport Clusters, is_reducible, must_end
+from clusterx._kernels.runtime cimport Arena, Team, allocate, release
 
 
-cdef inline bint merge_all(Clusters* clusters) noexcept nogil:
-    """In the order that suits the method. Return whether it came to the end."""
-    if must_end(clusters):
-        return False
-    if is_reducible(clusters.method):
+cdef inline void begin_merging(Clusters* clusters, Team* team) noexcept nogil:
+    clusters.team, clusters.arena = team, Arena(NULL, False)
+    clusters.edges = <Edge*>allocate(&clusters.arena, clusters.n, sizeof(Edge))
+
+
+cdef inline bint finish_merging(
+    Clusters* clusters, const int32_t* slot_rows, double* matrix
+) noexcept nogil:
+    """In the order that suits the method. Return False if memory ran out."""
+    cdef bint sorts = is_reducible(clusters.method)
+    cdef Edge* edges = clusters.edges
+    cdef Py_ssize_t i
+    if sorts and not must_end(clusters):
         merge_by_chains(clusters)
-    else:
+    elif not must_end(clusters):
         merge_by_closest(clusters)
-    return not must_end(clusters)
+    if not must_end(clusters):
+        for i in range(clusters.n - 1 if slot_rows != NULL else 0):
+            edges[i].a, edges[i].b = slot_rows[edges[i].a], slot_rows[edges[i].b]
+        clusters.arena.failed = not write_hierarchy(edges, clusters.n, sorts, clusters.team, matrix)
+    release(&clusters.arena)
+    return not clusters.arena.failed

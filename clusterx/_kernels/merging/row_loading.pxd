@@ -215,8 +215,8 @@ cdef inline void fold_span(
 cdef inline void load_task(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
     cdef Rows* rows = <Rows*>context
     cdef double* lines = rows.loaders[worker.slot].lines
-    cdef Py_ssize_t first = index * rows.share
-    cdef int n_loads = <int>min(rows.n_loads - first, rows.share), i
+    cdef Py_ssize_t first = index * rows.n_loads // rows.n_tasks
+    cdef int n_loads = <int>((index + 1) * rows.n_loads // rows.n_tasks - first), i
     fold_span(rows, rows.loads + first, n_loads, Span(0, rows.plan.n_members), lines, worker)
     ask_holders(rows, rows.loads + first, n_loads, lines + rows.plan.n_members)
     for i in range(n_loads):
@@ -258,8 +258,7 @@ cdef inline void load_by_rows(Rows* rows, double work) noexcept nogil:
     cdef int[MOST_HOMED_TASKS] homes
     cdef Held* this
     cdef Held* before
-    rows.share = GROUP if rows.n_loads > 3 * GROUP * n_threads // 2 else GROUP // 2
-    n_tasks = ceil_div(rows.n_loads, rows.share)
+    n_tasks = rows.n_tasks = min(round_up(ceil_div(rows.n_loads, GROUP), n_threads), rows.n_loads)
     for i in range(n_tasks):
         homes[i] = <int>(i * n_threads // n_tasks)
     for i in range(rows.n_loads):

@@ -53,7 +53,8 @@ ctypedef struct Rows:
     Py_ssize_t n_loads
     Py_ssize_t n_asked  # the first loads, which are not guesses
     int32_t youngest
-    Py_ssize_t share  # a task's loads, or its columns
+    Py_ssize_t n_tasks  # that share the loads
+    Py_ssize_t share  # or if they share the columns, each one's
     const int32_t* wanted
 
 

@@ -1,0 +1,80 @@
+"""Labels of any kind, as numbers from 0."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from clusterx._base.cells import is_missing
+from clusterx._base.result import Clustering, counted
+from clusterx._base.types import Array, Labels
+
+
+class Coded(NamedTuple):
+    codes: Labels  # -1 for noise, where that is set apart
+    classes: Array  # sorted, where they can be
+
+
+def label_array(labels: Any, name: str, n_rows: int | None = None, of: str = "X") -> Array:
+    """One label per row, none of them missing."""
+    if isinstance(labels, Clustering):
+        labels = labels.labels
+    if isinstance(labels, np.ndarray) and hasattr(labels, "mask") and np.any(labels.mask):
+        raise ValueError(f"row {np.argmax(labels.mask)} of {name} is masked")
+    values = np.asarray(labels)
+    if values.dtype.kind in "US" and not isinstance(labels, np.ndarray | str):
+        values = np.asarray(labels, object)  # or 1 and "1" would become one label
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    if values.ndim != 1 or not len(values):
+        raise ValueError(f"{name} must hold one label per row, not {labels!r:.60}")
+    if n_rows is not None and len(values) != n_rows:
+        raise ValueError(f"{name} has {counted(len(values), 'row')}, but {of} has {n_rows:,}")
+    if values.dtype.kind in "fmM" and (is_absent := values != values).any():
+        raise ValueError(f"row {np.argmax(is_absent)} of {name} is missing")
+    return values
+
+
+def coded(values: Array, name: str, sets_noise_apart: bool = False) -> Coded:
+    if values.dtype.kind in "iu" and int(values.max()) - int(values.min()) < len(values) + 1000:
+        codes, classes = _by_counting(values)
+    elif values.dtype.kind in "OUST":
+        codes, classes = _by_hashing(values, name)
+    else:
+        classes = np.unique(values)
+        codes = np.searchsorted(classes, values).astype(np.int32)
+    if sets_noise_apart and classes.dtype.kind in "ifO" and (is_noise := classes == -1).any():
+        numbers = np.where(is_noise, -1, np.cumsum(~is_noise) - 1).astype(np.int32)
+        return Coded(numbers[codes], classes[~is_noise])
+    return Coded(codes, classes)
+
+
+def _by_counting(values: Array) -> Coded:
+    low = values.min()
+    steps = np.subtract(values, low, dtype=np.intp, casting="unsafe")
+    is_used = np.zeros(steps.max() + 1, bool)
+    is_used[steps] = True
+    classes = np.flatnonzero(is_used).astype(values.dtype) + low
+    if is_used.all():
+        return Coded(steps.astype(np.int32), classes)
+    return Coded((np.cumsum(is_used, dtype=np.int32) - 1)[steps], classes)
+
+
+def _by_hashing(values: Array, name: str) -> Coded:
+    cells = values.tolist()
+    distinct = list(dict.fromkeys(cells))
+    if any(map(is_missing, distinct)):
+        raise ValueError(f"row {[*map(is_missing, cells)].index(True)} of {name} is missing")
+    try:
+        distinct = sorted(distinct)
+    except TypeError:
+        distinct.sort(key=repr)
+    numbers = {label: code for code, label in enumerate(distinct)}
+    codes = np.fromiter(map(numbers.__getitem__, cells), np.int32, len(cells))
+    return Coded(codes, np.fromiter(distinct, object, len(distinct)).astype(values.dtype))
+
+
+def grouped(codes: Labels, k: int) -> tuple[Array, Array]:
+    """The rows in the order of their codes, without noise, and where each code's rows start."""
+    keys = (codes + 1).astype(np.min_scalar_type(k + 1))  # NumPy sorts short keys by radix
+    ends = np.bincount(keys, minlength=k + 1).cumsum()
+    return np.argsort(keys, kind="stable")[ends[0] :], ends - ends[0]

@@ -1,0 +1,191 @@
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t
+
+from clusterx._kernels.pairs cimport Pairs, Span, fill_block
+from clusterx._kernels.runtime cimport (
+    Arena, Team, Worker, allocate, allocate_zeros, run_work, should_stop,
+)
+from clusterx._kernels.stream cimport Stream
+from clusterx._kernels.vector cimport ceil_div, round_up
+
+
+cdef enum:
+    GROUP = 12  # rows from the source at a time
+    COLUMNS = 1024
+    PITCH = COLUMNS + 8
+    MOST_OFFERS = 64 * GROUP  # weighed at a time
+    STALE_ROWS = 32 * GROUP  # per task
+
+ctypedef struct Offer:
+    double change  # of the cost
+    int32_t member
+    int32_t place  # of the medoid to drop
+
+ctypedef struct Scratch:
+    double* lines
+    double* changes  # by row of a group and medoid
+    int32_t* listed
+    void* source
+
+ctypedef struct State:
+    Pairs* pairs  # whose columns are the members
+    Pairs* to_medoids  # a second source of the same rows
+    const double* row_weights  # or NULL
+    Team* team
+    Arena arena
+    Stream stream
+    Py_ssize_t n  # of members: the rows in hand
+    int64_t* rows  # by member
+    double* weights
+    Py_ssize_t k  # so far
+    Py_ssize_t most_k
+    int32_t* medoids  # members
+    int64_t* medoid_rows
+    int32_t* nearest  # by member: a place among the medoids
+    int32_t* second
+    double* near  # and the distances to those two
+    double* far
+    double* losses  # by place: what dropping that medoid would add to the cost
+    double cost
+    double* line  # the distances from one member
+    int32_t* stale  # members whose nearest two must be found anew
+    Py_ssize_t n_stale
+    Offer* offers
+    Py_ssize_t n_offers
+    Scratch* scratches  # by thread
+
+
+cdef inline void open_state(State* state, Py_ssize_t k, Team* team) noexcept nogil:
+    cdef Py_ssize_t n = round_up(state.pairs.n_rows, 16), slot
+    cdef Py_ssize_t n_bytes = max(state.pairs.scratch_bytes, state.to_medoids.scratch_bytes)
+    cdef Arena* arena = &state.arena
+    state.arena, state.team, state.most_k = Arena(NULL, False), team, k
+    state.rows = <int64_t*>allocate(arena, n, sizeof(int64_t))
+    state.weights = <double*>allocate(arena, 4 * n + k, sizeof(double))
+    state.near, state.far = state.weights + n, state.weights + 2 * n
+    state.line, state.losses = state.weights + 3 * n, state.weights + 4 * n
+    state.nearest = <int32_t*>allocate_zeros(arena, 3 * n + k, sizeof(int32_t))
+    state.second, state.stale = state.nearest + n, state.nearest + 2 * n
+    state.medoids = state.nearest + 3 * n
+    state.medoid_rows = <int64_t*>allocate(arena, k, sizeof(int64_t))
+    state.offers = <Offer*>allocate(arena, min(n, <int>MOST_OFFERS), sizeof(Offer))
+    state.scratches = <Scratch*>allocate(arena, team.n_threads, sizeof(Scratch))
+    for slot in range(0 if arena.failed else team.n_threads):
+        state.scratches[slot] = Scratch(
+            <double*>allocate(arena, GROUP * PITCH, sizeof(double)),
+            <double*>allocate(arena, GROUP * k, sizeof(double)),
+            <int32_t*>allocate(arena, PITCH, sizeof(int32_t)), allocate(arena, n_bytes, 1),
+        )
+
+
+cdef inline void clear_medoids(State* state) noexcept nogil:
+    """Places past the last member count for nothing."""
+    cdef Py_ssize_t i
+    state.k, state.cost = 0, INFINITY
+    for i in range(round_up(state.n, 16)):
+        state.near[i] = state.far[i] = INFINITY if i < state.n else 0
+        state.nearest[i] = state.second[i] = 0
+
+
+cdef inline void take_members(State* state, Py_ssize_t n, bint are_all) noexcept nogil:
+    """The first n of `rows`, which rise; or all the rows."""
+    cdef Py_ssize_t i
+    state.n = n
+    for i in range(round_up(n, 16)):
+        if are_all:
+            state.rows[i] = i
+        state.weights[i] = i < n
+        if i < n and state.row_weights != NULL:
+            state.weights[i] = state.row_weights[state.rows[i]]
+    if not are_all:
+        state.pairs.pick(state.pairs, state.rows, n, state.team)
+    elif state.pairs.n_columns != n:
+        state.pairs.pick(state.pairs, NULL, n, state.team)
+    clear_medoids(state)
+
+
+cdef inline void meet(
+    State* state, Py_ssize_t member, int32_t place, double distance
+) noexcept nogil:
+    if distance < state.near[member]:
+        state.second[member], state.far[member] = state.nearest[member], state.near[member]
+        state.nearest[member], state.near[member] = place, distance
+    elif distance < state.far[member]:
+        state.second[member], state.far[member] = place, distance
+
+
+cdef inline void stale_task(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
+    """Of equally near medoids, the first is the nearest."""
+    cdef State* state = <State*>context
+    cdef Scratch scratch = state.scratches[worker.slot]
+    cdef Py_ssize_t first = index * STALE_ROWS, end = min(first + STALE_ROWS, state.n_stale)
+    cdef Py_ssize_t n_rows, member, i, place
+    cdef int64_t[GROUP] rows
+    cdef Span places
+    cdef double distance
+    while first < end:
+        n_rows, places = min(end - first, <int>GROUP), Span(0, 0)
+        for i in range(n_rows):
+            member = state.stale[first + i]
+            rows[i], state.near[member], state.far[member] = state.rows[member], INFINITY, INFINITY
+        while places.end < state.k:
+            places = Span(places.end, min(places.end + COLUMNS, state.k))
+            fill_block(state.to_medoids, rows, n_rows, places, scratch.lines, PITCH, scratch.source)
+            for i in range(n_rows):
+                member = state.stale[first + i]
+                for place in range(places.start, places.end):
+                    distance = scratch.lines[i * PITCH + place - places.start]
+                    meet(state, member, <int32_t>place, distance * (state.medoids[place] != member))
+        first += n_rows
+
+
+cdef inline void renew(State* state) noexcept nogil:
+    """The stale members' nearest two, the losses and the cost."""
+    cdef Py_ssize_t i
+    cdef double cost = 0
+    if state.n_stale > 0:
+        for i in range(state.k):
+            state.medoid_rows[i] = state.rows[state.medoids[i]]
+        state.to_medoids.pick(state.to_medoids, state.medoid_rows, state.k, state.team)
+        run_work(
+            state.team, stale_task, state, ceil_div(state.n_stale, STALE_ROWS),
+            state.n_stale * state.k * (state.pairs.pair_cost + 20),
+        )
+    for i in range(state.k):
+        state.losses[i] = 0
+    for i in range(state.n):
+        cost += state.weights[i] * state.near[i]
+        state.losses[state.nearest[i]] += state.weights[i] * (state.far[i] - state.near[i])
+    state.cost, state.n_stale = cost, 0
+
+
+cdef inline void assign_all(State* state) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(state.n):
+        state.stale[i] = <int32_t>i
+    state.n_stale = state.n
+    renew(state)
+
+
+cdef inline void set_medoid(State* state, int32_t place, int32_t member) noexcept nogil:
+    """Add one, or replace one. Call `renew` before the next offers are weighed."""
+    cdef bint replaces = place < state.k
+    cdef Py_ssize_t n_stale = 0, i
+    cdef const double* line = state.line
+    fill_block(
+        state.pairs, state.rows + member, 1, Span(0, state.n), state.line, 0,
+        state.scratches[0].source,
+    )
+    state.line[member], state.medoids[place] = 0, member
+    state.k += not replaces
+    for i in range(state.n):
+        if replaces & ((state.nearest[i] == place) | (state.second[i] == place)):
+            state.stale[n_stale] = <int32_t>i
+            n_stale += 1
+        elif line[i] < state.far[i]:
+            meet(state, i, place, line[i])
+    state.n_stale = n_stale
+
+
+cdef inline bint must_end(State* state) noexcept nogil:
+    return state.arena.failed or should_stop(state.team)

@@ -1,0 +1,1 @@
+"""Judging a clustering, and choosing among several."""

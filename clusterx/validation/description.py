@@ -1,0 +1,117 @@
+"""What each cluster is like."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from clusterx._base.cells import Columns
+from clusterx._base.gate import as_table
+from clusterx._base.job import Job
+from clusterx._base.result import Result, Summary, cluster_table, counted
+from clusterx._base.types import Array, Floats, TableLike
+from clusterx.distance._items import Items
+from clusterx.validation._labelled import moments_of, with_labels
+
+_N_TRAITS_SHOWN = 3
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Description(Result):
+    """Arrays have an entry for each of `classes`.
+
+    Attributes
+    ----------
+    classes, sizes : ndarrays of shape (k,)
+    centers : ndarray of shape (k, d)
+    radii : ndarray of shape (k,)
+        The root mean squared distance to the centre.
+    densities : ndarray of shape (k,)
+        Size over radius.
+    contrasts : ndarray of shape (k, d)
+        (cluster mean - overall mean) / overall standard deviation; 0 for a constant column.
+    ranking : ndarray of shape (k, d)
+        What sets each cluster apart: the columns by the falling size of their contrasts.
+    balance : float
+        The smallest size over the largest.
+    n_noise : int
+    columns : tuple or None
+    """
+
+    classes: Array
+    sizes: Array
+    centers: Floats
+    radii: Floats
+    densities: Floats
+    contrasts: Floats
+    ranking: Array
+    balance: float
+    n_noise: int
+    columns: Columns
+
+    def __repr__(self) -> str:
+        return f"<Description: {self._headline()}>"
+
+    def summary(self) -> Summary:
+        """A line for each cluster, with the columns that set it apart most."""
+        names = self.columns or [f"x{index}" for index in range(self.centers.shape[1])]
+
+        def traits(cluster: int) -> str:
+            columns = self.ranking[cluster, :_N_TRAITS_SHOWN]
+            return ", ".join(f"{names[i]} {self.contrasts[cluster, i]:+.1f}" for i in columns)
+
+        numbers = {"radius": self.radii, "density": self.densities}
+        table = cluster_table(
+            self.classes, self.sizes, numbers, ("set apart by (deviations)", traits)
+        )
+        return Summary("\n".join([self._headline(), "", *table]))
+
+    def _headline(self) -> str:
+        noise = f", {self.n_noise:,} of noise" if self.n_noise else ""
+        return f"{counted(len(self.classes), 'cluster')}, balance {self.balance:.2f}{noise}"
+
+
+def describe(X: TableLike, labels: Any, *, n_threads: int | None = None) -> Description:
+    """Each cluster's size, centre, radius and density, and the columns that set it apart.
+
+    Parameters
+    ----------
+    X : table of shape (n, d)
+    labels : n labels of any kind, or a result
+        Rows labelled -1 are noise, and are left out.
+    n_threads : int, optional
+        By default, as many as this process may use.
+
+    Examples
+    --------
+    >>> flowers = cx.datasets.iris()
+    >>> setosa = cx.describe(flowers.X, flowers.labels).ranking[0]
+    >>> flowers.columns[setosa[0]]
+    'petal_length'
+    """
+    job = Job(n_threads)
+    table = as_table(X, "X", job)
+    labelled = with_labels(Items(table, "euclidean"), labels)
+    moments, sizes = moments_of(table, labelled.codes, labelled.k, job), labelled.sizes
+    gaps = moments.shifted_means - np.average(moments.shifted_means, axis=0, weights=sizes)
+    scatter = (moments.squares + sizes[:, None] * gaps * gaps).sum(axis=0)
+    deviations = np.sqrt(scatter / max(sizes.sum() - 1, 1))
+    contrasts = gaps / np.where(deviations > 0, deviations, 1)
+    with np.errstate(divide="ignore", over="ignore", under="ignore"):
+        radii = np.sqrt(moments.squares.sum(axis=1) / sizes) / moments.scale
+        floats = [
+            part.astype(table.dtype) for part in (moments.means, radii, sizes / radii, contrasts)
+        ]
+    centers, radii, densities, contrasts = floats
+    return Description(
+        labelled.classes,
+        sizes,
+        centers,
+        radii,
+        densities,
+        contrasts,
+        np.argsort(-np.abs(contrasts), axis=1, kind="stable").astype(np.int32),
+        float(sizes.min() / sizes.max()),
+        labelled.n_noise,
+        table.columns,
+    )
