@@ -59,9 +59,13 @@ def main() -> None:
     contender = CONTENDERS[task][name]
     inputs = {key: np.load(path) for key, path in paths.items()}
     # A first call on a few rows loads the library, which is then not counted as memory.
-    n_few = 4 * settings.get("k", 8)
+    first = slice(4 * settings.get("k", 8))
+    few = {
+        key: rows[first, first] if task == "medoids" else rows[first]
+        for key, rows in inputs.items()
+    }
     try:
-        contender.call(**{key: rows[:n_few] for key, rows in inputs.items()}, **settings, seed=0)
+        contender.call(**few, **settings, seed=0)
     except UnsupportedError as error:
         reply(error)
         return

@@ -217,6 +217,8 @@ cdef class DensePairs:
             tile_columns=tile_columns,
             scratch_bytes=tile_columns * width * sizeof(real),
             pair_cost=width * (20 if source.metric.sum == metrics.POWERS else 1),
+            square=NULL,
+            square_pitch=0,
         )
         is_reread = source.x == source.y and padded * width > TINY_CELLS
         if x.shape[0] < ROWS_TO_KEEP_PANELS and not is_reread:

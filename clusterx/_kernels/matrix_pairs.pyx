@@ -163,6 +163,9 @@ cdef void pick(void* context, const int64_t* columns, Py_ssize_t n, Team* team) 
         source.is_whole &= source.picked[i].number == i
         if i == source.n_rising and source.picked[i].number > source.picked[i - 1].number:
             source.n_rising += 1
+    source.pairs.square, source.pairs.square_pitch = NULL, source.pitch
+    if source.pitch and source.is_whole and source.rows == NULL and not source.is_float32:
+        source.pairs.square = <const double*>source.values
 
 
 cdef class MatrixPairs:
@@ -191,6 +194,8 @@ cdef class MatrixPairs:
             tile_columns=TILE_COLUMNS,
             scratch_bytes=0,
             pair_cost=8,
+            square=NULL,
+            square_pitch=0,
         )
         if rows is not None:
             source.rows, source.columns = &rows[0], &columns[0]

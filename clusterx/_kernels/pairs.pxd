@@ -42,6 +42,8 @@ ctypedef struct Pairs:
     Py_ssize_t tile_columns  # as many as stay in cache
     Py_ssize_t scratch_bytes  # per thread
     double pair_cost  # in multiply-adds, roughly
+    const double* square  # all the distances but the diagonal, if they lie so in memory; or NULL
+    Py_ssize_t square_pitch
 
 
 cdef inline Py_ssize_t row_offset(Py_ssize_t n, Py_ssize_t row) noexcept nogil:

@@ -208,6 +208,8 @@ cdef class SparsePairs:
                 tile_columns=min(y_norms.shape[0], <Py_ssize_t>TILE_COLUMNS),
                 scratch_bytes=0,
                 pair_cost=8 + 8.0 * len(y.values) / y_norms.shape[0],
+                square=NULL,
+                square_pitch=0,
             ),
             x=view_rows(x),
             y=view_rows(y),

@@ -144,6 +144,8 @@ cdef class TreePairs:
                 tile_columns=n,
                 scratch_bytes=n * sizeof(double),
                 pair_cost=8,
+                square=NULL,
+                square_pitch=0,
             ),
             merges_of(matrix), &starts[0], &parents[0],
         )

@@ -10,7 +10,8 @@ from clusterx._kernels.pairs cimport Span, fill_block
 from clusterx._kernels.runtime cimport Worker, run_work, should_stop
 from clusterx._kernels.swapping.state cimport COLUMNS, GROUP, PITCH, Offer, Scratch, State
 from clusterx._kernels.vector cimport (
-    LANES, ceil_div, fmadd, less_mask, list_lanes, load, round_up, splat, vec, vmin, wide_sum,
+    LANES, ceil_div, fmadd, less_mask, list_lanes, load, prefetch, round_up, splat, vec, vmin,
+    wide_sum,
 )
 
 
@@ -43,6 +44,7 @@ cdef inline double correct_losses(
     cdef double gain = 0, distance
     cdef int32_t member
     while i < members.end:
+        prefetch(line + i + COLUMNS)
         n_listed += list_lanes(
             listed + n_listed, <int32_t>i, less_mask(load(line + i), load(far + i))
         )
@@ -55,6 +57,26 @@ cdef inline double correct_losses(
     return gain
 
 
+cdef inline const double* line_of(
+    const State* state, int32_t member, Span members, double* filled
+) noexcept nogil:
+    """Indexed by member, and in whole vectors. A matrix is read in place wherever it can be."""
+    cdef const double* square = state.pairs.square
+    cdef bint has_own = members.start <= member < members.end
+    cdef Py_ssize_t i
+    if square != NULL:
+        square += state.rows[member] * state.pairs.square_pitch
+        if not has_own and members.end % LANES == 0:
+            return square
+        memcpy(filled, square + members.start, (members.end - members.start) * sizeof(double))
+    filled -= members.start
+    if has_own:
+        filled[member] = 0
+    for i in range(members.end, round_up(members.end, LANES)):
+        filled[i] = INFINITY
+    return filled
+
+
 cdef inline void offers_task(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
     cdef State* state = (<Weighing*>context).state
     cdef bint swaps = (<Weighing*>context).swaps
@@ -64,7 +86,7 @@ cdef inline void offers_task(void* context, Py_ssize_t index, Worker* worker) no
     cdef Span members = Span(0, 0)
     cdef int64_t[GROUP] rows
     cdef double* changes
-    cdef double* line
+    cdef const double* line
     for i in range(n_offers):
         rows[i], offers[i].change, offers[i].place = state.rows[offers[i].member], 0, 0
         memcpy(scratch.changes + i * k, state.losses, k * sizeof(double))
@@ -72,13 +94,10 @@ cdef inline void offers_task(void* context, Py_ssize_t index, Worker* worker) no
         if members.end * state.pairs.pair_cost > 1e6 and should_stop(&worker.alone):
             return
         members = Span(members.end, min(members.end + COLUMNS, state.n))
-        fill_block(state.pairs, rows, n_offers, members, scratch.lines, PITCH, scratch.source)
+        if state.pairs.square == NULL:
+            fill_block(state.pairs, rows, n_offers, members, scratch.lines, PITCH, scratch.source)
         for i in range(n_offers):
-            line = scratch.lines + i * PITCH - members.start
-            if members.start <= offers[i].member < members.end:
-                line[offers[i].member] = 0
-            for j in range(members.end, round_up(members.end, LANES)):
-                line[j] = INFINITY
+            line = line_of(state, offers[i].member, members, scratch.lines + i * PITCH)
             if swaps:
                 offers[i].change += correct_losses(
                     state, line, members, scratch.listed, scratch.changes + i * k

@@ -114,6 +114,21 @@ cdef inline void meet(
         state.second[member], state.far[member] = place, distance
 
 
+cdef inline void fill_to_medoids(
+    const State* state, const int64_t* rows, Py_ssize_t n_rows, Span places, Scratch scratch
+) noexcept nogil:
+    """A matrix's rows of the medoids stay in cache, but labels are decided as `predict` does."""
+    cdef const double* line
+    cdef Py_ssize_t place, i
+    if state.pairs.square == NULL or state.n_stale == state.n:
+        fill_block(state.to_medoids, rows, n_rows, places, scratch.lines, PITCH, scratch.source)
+        return
+    for place in range(places.start, places.end):
+        line = state.pairs.square + state.medoid_rows[place] * state.pairs.square_pitch
+        for i in range(n_rows):
+            scratch.lines[i * PITCH + place - places.start] = line[rows[i]]
+
+
 cdef inline void stale_task(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
     """Of equally near medoids, the first is the nearest."""
     cdef State* state = <State*>context
@@ -130,7 +145,7 @@ cdef inline void stale_task(void* context, Py_ssize_t index, Worker* worker) noe
             rows[i], state.near[member], state.far[member] = state.rows[member], INFINITY, INFINITY
         while places.end < state.k:
             places = Span(places.end, min(places.end + COLUMNS, state.k))
-            fill_block(state.to_medoids, rows, n_rows, places, scratch.lines, PITCH, scratch.source)
+            fill_to_medoids(state, rows, n_rows, places, scratch)
             for i in range(n_rows):
                 member = state.stale[first + i]
                 for place in range(places.start, places.end):
