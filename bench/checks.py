@@ -38,9 +38,11 @@ def inertia(X: ndarray, centers: ndarray) -> float:
 
 def digest(task: str, answer: ndarray) -> ndarray:
     """The part of an answer that leaves the contender's process."""
-    if task == "linkage":
+    if task in ("linkage", "optics"):
         return np.sort(answer)
-    if task not in ("cdist", "pdist"):
+    if task in ("dbscan", "hdbscan"):
+        return np.asarray(answer) < 0
+    if task not in ("cdist", "pdist", "knn"):
         return np.asarray(answer)
     return answer.ravel()[np.random.default_rng(0).integers(answer.size, size=_SAMPLE)]
 
@@ -134,6 +136,18 @@ def _same_gaps(
     return Verdict(error <= _GAP_ERROR, f"gaps differ by {error:.3f}")
 
 
+def _same_rows(share: float, what: str) -> Callable[..., Verdict]:
+    """For masks of rows, some of which ties may turn."""
+
+    def check(
+        inputs: Inputs, ours: list[ndarray], theirs: list[ndarray], peer: Contender
+    ) -> Verdict:
+        error = float(np.mean(ours[0] != theirs[0]))
+        return Verdict(error <= share, f"{what} differs in {error:.3%} of the rows")
+
+    return check
+
+
 CHECKS: dict[str, Callable[[Inputs, list[ndarray], list[ndarray], Contender], Verdict]] = {
     "lloyd": _same_descent,
     "kmeans": _no_worse,
@@ -142,6 +156,10 @@ CHECKS: dict[str, Callable[[Inputs, list[ndarray], list[ndarray], Contender], Ve
     "linkage": _same_distances,
     "silhouette": _same_distances,
     "compare": _same_distances,
+    "knn": _same_distances,
+    "optics": _same_distances,
+    "dbscan": _same_rows(1e-4, "noise"),
+    "hdbscan": _same_rows(0.01, "noise"),
     "gap": _same_gaps,
     "batch": _as_good(_within_sums),
     "medoids": _as_good(lambda D, medoids: D[medoids].min(axis=0).sum()),

@@ -115,6 +115,16 @@ def silhouette(name: str, rows: Rows, n: int, target: float | None) -> Workload:
     return Workload(name, "silhouette", make, {}, target)
 
 
+def dbscan(name: str, rows: Rows, n: int, min_samples: int, target: float | None) -> Workload:
+    """eps makes four rows in five core."""
+
+    def make(scale: float) -> Inputs:
+        X = rows(max(int(n * scale), 100)).X
+        return {"X": X, "eps": np.quantile(cx.k_distances(X, min_samples).distances, [0.8])}
+
+    return Workload(name, "dbscan", make, {"min_samples": min_samples}, target)
+
+
 def agreement(name: str, n: int, k: int) -> Workload:
     def make(scale: float) -> Inputs:
         truth, others, kept = np.random.default_rng(0).integers(k, size=(3, int(n * scale) + 9))
@@ -174,6 +184,14 @@ WORKLOADS = [
     on_rows("gap", "gap", clustered(5, 4), 2000, 20, k=8, n_refs=40),
     agreement("compare-long", 10_000_000, 20),
     agreement("compare-many", 100_000, 2000),
+    on_rows("knn-3", "knn", clustered(3, 20), 450_000, 2, k=10),
+    on_rows("knn-patches", "knn", lambda n: datasets.patches(n, 5), 45_000, 3, k=10),
+    dbscan("dbscan-2", clustered(2, 20), 900_000, 10, 2),
+    dbscan("dbscan-10", clustered(10, 20), 70_000, 10, 4),
+    on_rows("hdbscan", "hdbscan", clustered(4, 20), 220_000, 2, size=15),
+    on_rows("optics", "optics", clustered(4, 20), 14_000, 20, min_samples=10),
+    dbscan("large-dbscan-10m", clustered(2, 20), 10_000_000, 10, None),
+    on_rows("large-hdbscan-2m", "hdbscan", clustered(3, 20), 2_000_000, None, size=15),
     on_rows("large-mixture-10m", "mixture", clustered(10, 20), 10_000_000, None, k=20),
     linkage("large-average-200k", clustered(10, 20), 200_000, "average", None),
     linkage("large-complete-200k", clustered(10, 20), 200_000, "complete", None),

@@ -4,9 +4,21 @@ from clusterx import batch, datasets
 from clusterx._base.config import show_config
 from clusterx._base.result import Clustering, ConvergenceWarning
 from clusterx._kernels.build_info import VERSION as __version__
+from clusterx.classify.classifiers import (
+    Classifier,
+    average_distance_classifier,
+    centroid_classifier,
+    knn_classifier,
+    prototype_classifier,
+)
+from clusterx.density.dbscan import DBSCANResult, dbscan
+from clusterx.density.hdbscan import HDBSCANResult, hdbscan
+from clusterx.density.k_distances import KDistances, k_distances
+from clusterx.density.optics import OPTICSResult, optics
 from clusterx.distance.forms import squareform
 from clusterx.distance.graphs import graph_distances, graph_jaccard
 from clusterx.distance.metrics import Gower, Mahalanobis, Minkowski, SkipMissing
+from clusterx.distance.neighbors import Neighbors, RadiusNeighbors, knn, within_radius
 from clusterx.distance.pairwise import cdist, pdist, similarity
 from clusterx.distance.scaling import standardize
 from clusterx.hierarchy.comparison import tree_distance
@@ -35,12 +47,16 @@ from clusterx.validation.silhouette import Silhouette, silhouette
 
 __all__ = [
     "Choice",
+    "Classifier",
     "Clustering",
     "Comparison",
     "ConvergenceWarning",
+    "DBSCANResult",
     "Description",
     "Gap",
     "Gower",
+    "HDBSCANResult",
+    "KDistances",
     "KMeansResult",
     "KMedoidsResult",
     "Mahalanobis",
@@ -48,6 +64,9 @@ __all__ = [
     "MixturePrior",
     "MixtureResult",
     "MixtureSelection",
+    "Neighbors",
+    "OPTICSResult",
+    "RadiusNeighbors",
     "Ranking",
     "Shadow",
     "Silhouette",
@@ -55,24 +74,33 @@ __all__ = [
     "SumsOfSquares",
     "Tree",
     "__version__",
+    "average_distance_classifier",
     "batch",
     "calinski_harabasz",
     "cdist",
+    "centroid_classifier",
     "choose_k",
     "cluster_variables",
     "compare",
     "datasets",
     "davies_bouldin",
+    "dbscan",
     "describe",
     "dunn",
     "gap_statistic",
     "gaussian_mixture",
     "graph_distances",
     "graph_jaccard",
+    "hdbscan",
+    "k_distances",
     "kmeans",
     "kmedoids",
+    "knn",
+    "knn_classifier",
     "linkage",
+    "optics",
     "pdist",
+    "prototype_classifier",
     "rank",
     "select_mixture",
     "shadow",
@@ -83,4 +111,5 @@ __all__ = [
     "standardize",
     "sums_of_squares",
     "tree_distance",
+    "within_radius",
 ]

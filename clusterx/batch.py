@@ -28,6 +28,7 @@ from clusterx._base.types import Bar
 from clusterx._batch import running
 from clusterx._batch.datasets import Datasets
 from clusterx._batch.results import Batch
+from clusterx.density import dbscan as _dbscan
 from clusterx.distance.metrics import Gower
 from clusterx.hierarchy import linkage as _linkage
 from clusterx.hierarchy.tree import Tree
@@ -36,7 +37,7 @@ from clusterx.mixture.result import MixtureResult
 from clusterx.partition import kmeans as _kmeans
 from clusterx.partition import kmedoids as _kmedoids
 
-__all__ = ["Batch", "gaussian_mixture", "kmeans", "kmedoids", "linkage"]
+__all__ = ["Batch", "dbscan", "gaussian_mixture", "kmeans", "kmedoids", "linkage"]
 
 
 def kmeans(datasets: Any, k: Any, **options: Any) -> Batch[_kmeans.KMeansResult]:
@@ -102,6 +103,24 @@ def gaussian_mixture(
         datasets,
         {"k": k},
         model=model,
+        **options,
+    )
+
+
+def dbscan(datasets: Any, eps: Any, **options: Any) -> Batch[_dbscan.DBSCANResult]:
+    """`clusterx.dbscan` on each table. `eps` is given as `k` is.
+
+    Examples
+    --------
+    >>> cx.batch.dbscan([[[0], [1], [9]], [[5], [7]]], 2, min_samples=2).labels
+    array([ 0,  0, -1,  0,  0], dtype=int32)
+    """
+    return _fit_all(
+        _dbscan.dbscan,
+        _dbscan.dbscan_steps,
+        _dbscan.DBSCANResult,
+        datasets,
+        {"eps": eps},
         **options,
     )
 

@@ -191,3 +191,74 @@ def silhouettes(D, labels):
         b = min(D[row, labels == other].mean() for other in set(labels) - {labels[row], -1})
         values[row] = (b - a) / max(a, b) if own.sum() > 1 and max(a, b) > 0 else 0
     return values
+
+
+def by_first_row(labels):
+    numbers = {-1: -1}
+    return np.array([numbers.setdefault(label, len(numbers) - 1) for label in labels.tolist()])
+
+
+def components(is_linked):
+    """Each node's lowest reachable one."""
+    labels = np.arange(len(is_linked))
+    while (lower := np.where(is_linked, labels, labels[:, None]).min(axis=1) < labels).any():
+        labels = np.where(lower, np.where(is_linked, labels, len(labels)).min(axis=1), labels)
+    return labels
+
+
+def dbscan(D, eps, min_samples, weights):
+    core = ((eps >= D) @ weights >= min_samples) & (weights > 0)
+    clusters = components((eps >= D) & core & core[:, None])
+    to_core = np.where(core, D, np.inf)
+    labels = np.where(to_core.min(axis=1) <= eps, clusters[to_core.argmin(axis=1)], -1)
+    return by_first_row(labels), core
+
+
+def optics(D, min_samples, max_eps=np.inf):
+    cores = np.sort(D, axis=1)[:, min_samples - 1]
+    cores[cores > max_eps] = np.inf
+    reach, order, left = np.full(len(D), np.inf), [], list(range(len(D)))
+    while left:
+        order.append(row := left.pop(int(np.argmin(reach[left]))))
+        offered = np.where(D[row, left] <= max_eps, np.maximum(D[row, left], cores[row]), np.inf)
+        reach[left] = np.minimum(reach[left], offered)
+    return order, reach, cores
+
+
+def hdbscan(D, least_size, min_samples, takes_leaves):
+    """From the top: remove all the longest edges of a cluster at once, and see what is left."""
+    cores = np.sort(D, axis=1)[:, min_samples - 1]
+    reach = np.maximum(D, np.maximum(cores, cores[:, None]))
+
+    def parts_of(rows):
+        block = reach[np.ix_(rows, rows)]
+        levels = np.unique(block)
+        low, high = 0, len(levels) - 1
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (
+                (middle + 1, high) if components(block <= levels[middle]).any() else (low, middle)
+            )
+        parts = components(block < levels[low])
+        return levels[low], [rows[parts == part] for part in np.unique(parts)]
+
+    def best(rows, birth):
+        stability, left = 0, rows
+        while True:
+            height, parts = parts_of(left)
+            large = [part for part in parts if len(part) >= least_size]
+            n_staying = len(large[0]) if len(large) == 1 else 0
+            stability += (len(left) - n_staying) * ((1 / height if height else np.inf) - 1 / birth)
+            if not n_staying:
+                break
+            left = large[0]
+        below = [best(part, height) for part in large]
+        total = sum(value for value, _ in below)
+        if birth < np.inf and not (below and (takes_leaves or total * (1 - 1e-12) > stability)):
+            return stability, [rows]
+        return total, [cluster for _, clusters in below for cluster in clusters]
+
+    labels = np.full(len(D), -1)
+    for number, rows in enumerate(best(np.arange(len(D)), np.inf)[1]):
+        labels[rows] = number
+    return by_first_row(labels)

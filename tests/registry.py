@@ -134,6 +134,28 @@ def ranked(X, **shared):
     return float(cx.rank(X, candidates, metric="euclidean", **shared).table["score"].sum())
 
 
+def radius_of(X, **shared):
+    """One that follows the units, and lies between two distances."""
+    near = cx.knn(X, 2, metric="euclidean", n_threads=shared.get("n_threads")).distances
+    return 1.0001 * float(np.median(near)) or 1.0
+
+
+def density(name, variant, call, slow_shape, **traits):
+    slow = slow_shape and (lambda: call(noise(*slow_shape)))
+    usual = {"takes_sparse": True, "is_on_all_pairs": True, "copies": 8, "slow": slow}
+    return Entry(f"{name} {variant}".strip(), call, **usual | traits)
+
+
+def classifier(name, takes_sparse=False, **options):
+    def call(X, **shared):
+        y = np.resize([0, 1, 2], count_rows(X)).astype(np.int32)
+        return getattr(cx, name)(X, y, metric="euclidean", **options, **shared).predict(X, **shared)
+
+    return Entry(
+        name, call, 0, takes_sparse=takes_sparse, has_progress=False, is_on_all_pairs=takes_sparse
+    )
+
+
 def plain_tree(X):
     return cx.linkage(X, metric="euclidean")
 
@@ -248,6 +270,41 @@ ENTRIES = [
     index("davies_bouldin", has_progress=False),
     index("sums_of_squares", "explained", has_progress=False),
     index("describe", "contrasts", has_metric=False, has_progress=False),
+    density(
+        "knn", "", lambda X, **s: cx.knn(X, 3, metric="euclidean", **s).distances, (200_000, 40)
+    ),
+    density(
+        "knn",
+        "queries",
+        lambda X, **s: cx.knn(X, 9, queries=X, metric="euclidean", **s).distances,
+        (2_000_000, 9),
+    ),
+    density(
+        "within_radius",
+        "",
+        lambda X, **s: cx.within_radius(X, radius_of(X, **s), metric="euclidean", **s).distances,
+        None,
+    ),
+    density("k_distances", "", lambda X, **s: cx.k_distances(X, metric="euclidean", **s).eps, None),
+    density(
+        "dbscan",
+        "",
+        lambda X, **s: cx.dbscan(X, radius_of(X, **s), min_samples=3, metric="euclidean", **s),
+        None,
+        slow=lambda: cx.dbscan(noise(300_000, 16), 0.7),
+    ),
+    density("hdbscan", "", lambda X, **s: cx.hdbscan(X, metric="euclidean", **s), (500_000, 10)),
+    density(
+        "optics",
+        "",
+        lambda X, **s: cx.optics(X, metric="euclidean", **s).core_distances,
+        (200_000, 2),
+        keeps_float32=False,
+    ),
+    classifier("centroid_classifier"),
+    classifier("prototype_classifier", rng=1),
+    classifier("average_distance_classifier", takes_sparse=True),
+    classifier("knn_classifier", takes_sparse=True),
     Entry("shadow", shadows, 0, takes_sparse=True, has_progress=False),
     Entry("rank", ranked, 0, takes_sparse=True, is_on_all_pairs=True),
     Entry(

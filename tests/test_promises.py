@@ -48,7 +48,7 @@ def test_every_public_function_is_registered():
 
 @pytest.mark.kernel
 class TestExact:
-    @each_entry(lambda entry: entry.name.startswith(("kmeans", "kmedoids", "gaussian_mixture")))
+    @each_entry(lambda entry: entry.name.startswith(("kmeans", "kmedoids", "gaussian", "dbscan")))
     @pytest.mark.parametrize("dtype", [np.float32, np.float64])
     def test_predict_returns_the_labels(self, entry, dtype):
         X = np.random.default_rng(0).integers(1, 9, (3000, 3)).astype(dtype) / 7  # full of ties
@@ -219,9 +219,9 @@ class TestBounded:
         except ValueError as error:
             result = str(error)
         if isinstance(result, str):
-            assert re.search("only 1 distinct|singular|is constant|all equal", result)
+            assert re.search("only 1 distinct|singular|is constant|all equal|equal ones", result)
         else:
-            result = getattr(result, "heights", result)
+            result = getattr(result, "heights", getattr(result, "labels", result))
             assert len(np.unique(result)) == 1
             assert np.isfinite(result).all() or entry.name == "davies_bouldin"
 
@@ -282,7 +282,11 @@ class TestOneGate:
     @pytest.mark.parametrize("form", [np.asarray, pd.DataFrame, lambda X: X.astype(">f4")])
     def test_float32_stays_float32(self, entry, form):
         arrays = arrays_of(entry.call(form(table().astype(np.float32)))).values()
-        assert {values.dtype.name for values in arrays if values.ndim} <= {"float32", "int32"}
+        assert {values.dtype.name for values in arrays if values.ndim} <= {
+            "float32",
+            "int32",
+            "bool",
+        }
 
     @each_entry(
         lambda entry: (

@@ -4,7 +4,16 @@ Its imports are inside it, so that each process loads one library only; the firs
 pays for them.
 """
 
-from bench.contenders import batches, distances, kmeans, linkage, medoids, mixtures, validation
+from bench.contenders import (
+    batches,
+    density,
+    distances,
+    kmeans,
+    linkage,
+    medoids,
+    mixtures,
+    validation,
+)
 from bench.contenders.registry import CONTENDERS, OURS, OURS_ALONE, Contender, UnsupportedError
 
 __all__ = [
@@ -14,6 +23,7 @@ __all__ = [
     "Contender",
     "UnsupportedError",
     "batches",
+    "density",
     "distances",
     "kmeans",
     "linkage",

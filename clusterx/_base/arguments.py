@@ -35,6 +35,13 @@ def tolerance(value: Any) -> float:
     return tol
 
 
+def positive_number(value: Any, name: str) -> float:
+    number = real_number(value, name)
+    if not 0 < number < math.inf:
+        raise ValueError(f"{name} must be positive and finite, not {number}")
+    return number
+
+
 def one_of(value: Any, name: str, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")

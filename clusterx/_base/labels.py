@@ -73,6 +73,14 @@ def _by_hashing(values: Array, name: str) -> Coded:
     return Coded(codes, np.fromiter(distinct, object, len(distinct)).astype(values.dtype))
 
 
+def by_first_row(labels: Array) -> tuple[Labels, int]:
+    """Numbers from 0 renumbered in the order of their first rows, and how many. -1 stays."""
+    first_rows = np.full(labels.max() + 2, len(labels))
+    first_rows[labels[::-1]] = np.arange(len(labels))[::-1]
+    numbers = np.append(np.argsort(np.argsort(first_rows[:-1])), -1).astype(np.int32)
+    return numbers[labels], int(np.count_nonzero(first_rows[:-1] < len(labels)))
+
+
 def grouped(codes: Labels, k: int) -> tuple[Array, Array]:
     """The rows in the order of their codes, without noise, and where each code's rows start."""
     keys = (codes + 1).astype(np.min_scalar_type(k + 1))  # NumPy sorts short keys by radix

@@ -8,12 +8,12 @@ import numpy as np
 from clusterx._base import machine
 from clusterx._base.types import Array
 
-_ALWAYS_FITS = 1 << 28
+ALWAYS_FITS = 1 << 28
 
 
 def check_fits(n_bytes: float, what: str, alternative: str) -> None:
     """Fail now, since a system that overcommits would kill the process later."""
-    if n_bytes > _ALWAYS_FITS and n_bytes > (available := machine.available_memory()):
+    if n_bytes > ALWAYS_FITS and n_bytes > (available := machine.available_memory()):
         raise MemoryError(
             f"{what} needs {n_bytes / 1e9:,.1f} GB, and {available / 1e9:,.1f} GB are available. "
             f"{alternative}"

@@ -90,7 +90,9 @@ class Clustering(Result):
         return Summary("\n".join(lines))
 
     def _headline(self) -> str:
-        return f"{counted(len(self.labels), 'row')} in {counted(self.k, 'cluster')}"
+        n_noise = len(self.labels) - int(self.sizes.sum())
+        noise = f", {n_noise:,} of them noise" if n_noise else ""
+        return f"{counted(len(self.labels), 'row')} in {counted(self.k, 'cluster')}{noise}"
 
     def _summary_lines(self) -> list[str]:
         return [self._headline()]

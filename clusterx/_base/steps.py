@@ -25,6 +25,12 @@ def calling(call: Any, work: float) -> list[Call]:
     return [call]
 
 
+def running(call: Any, work: float) -> Steps[None]:
+    """The steps of a lone call that only fills its arrays."""
+    yield calling(call, work)
+    call.check()
+
+
 def run(steps: Steps[_Result], job: Job) -> _Result:
     try:
         while True:

@@ -3,6 +3,7 @@
 from libc.stdint cimport int64_t
 
 from clusterx._kernels cimport metrics
+from clusterx._kernels.dense_source cimport Source, column_row
 from clusterx._kernels.metrics cimport Metric, finish_sums, redo_pair, sum_strip
 from clusterx._kernels.pairs cimport Pairs, Span, wrap_pairs
 from clusterx._kernels.runtime cimport Arena, Monitor, Team, Worker, allocate, release, run_tasks
@@ -47,20 +48,6 @@ cdef dict REDOS = {
     "whitened_gap": metrics.WHITENED_GAP,
     "great_circle": metrics.GREAT_CIRCLE,
 }
-
-ctypedef struct Source:
-    Pairs pairs
-    Metric metric
-    const real* x  # n_rows x width
-    const real* y  # n_columns x width
-    const int64_t* picked  # the rows of y in use, or NULL for all
-    real* panels  # all of y, or NULL to pack tile by tile
-
-
-cdef inline const real* column_row(const Source* source, Py_ssize_t column) noexcept nogil:
-    if source.picked != NULL:
-        column = source.picked[column]
-    return source.y + column * source.metric.width
 
 
 cdef void pack_panels(const Source* source, Span columns, real* panels) noexcept nogil:

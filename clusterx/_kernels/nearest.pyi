@@ -1,4 +1,22 @@
 from clusterx._base.types import Array
 from clusterx._kernels.runtime import Monitor
 
-def nearest_columns(source: object, indices: Array, distances: Array, monitor: Monitor) -> None: ...
+def nearest_columns(
+    source: object,
+    by_tree: bool,
+    are_rows: bool,
+    indices: Array,
+    distances: Array,
+    monitor: Monitor,
+) -> None: ...
+def list_within(
+    source: object,
+    by_tree: bool,
+    are_rows: bool,
+    radius: float,
+    most: float,
+    offsets: Array,
+    make_room: object,
+    monitor: Monitor,
+) -> None: ...
+def measure_edges(source: object, edges: Array, monitor: Monitor) -> None: ...

@@ -1,23 +1,112 @@
-"""Each row's nearest columns, by tiles."""
+"""Neighbour searches: the Python entry points. The design is in reaching/__init__.pxd.
 
-from libc.stdint cimport int32_t
-from libc.string cimport memcpy
+`by_tree` is for a source of dense rows that suits one. With `are_rows`, the columns are the rows,
+and a row is not its own neighbour.
+"""
 
+from libc.stdint cimport int32_t, int64_t
+
+from clusterx._kernels.arrays cimport address_of
+from clusterx._kernels.dense_source cimport Source
+from clusterx._kernels.edges cimport Edge
 from clusterx._kernels.neighbors cimport Neighbors, find_neighbors
-from clusterx._kernels.pairs cimport Pairs, pairs_of
-from clusterx._kernels.runtime cimport Arena, Monitor, release
+from clusterx._kernels.pairs cimport Pairs, Span, fill_block, pairs_of
+from clusterx._kernels.reaching.index cimport open_index
+from clusterx._kernels.reaching.lists cimport Lists
+from clusterx._kernels.reaching.tile_search cimport Bands, lists_task, new_bands, run_bands
+from clusterx._kernels.reaching.tree_search cimport Search, search_tree
+from clusterx._kernels.runtime cimport Arena, Monitor, Worker, allocate_zeros, release, run_tasks
+from clusterx._kernels.vector cimport ceil_div, real
 
 
-def nearest_columns(source, int32_t[:, ::1] indices, double[:, ::1] distances, Monitor monitor):
-    cdef const Pairs* pairs = pairs_of(source)
-    cdef Arena arena = Arena(NULL, False)
-    cdef Neighbors lists
-    with nogil:
-        lists = find_neighbors(pairs, indices.shape[1], False, &monitor.team, &arena)
-        if not arena.failed:
-            memcpy(&indices[0, 0], lists.indices, pairs.n_rows * lists.k * sizeof(int32_t))
-            memcpy(&distances[0, 0], lists.distances, pairs.n_rows * lists.k * sizeof(double))
-    release(&arena)
+cdef enum:
+    TASK_EDGES = 1024
+
+
+cdef int finish(Arena* arena, Monitor monitor) except -1:
+    release(arena)
     monitor.raise_if_stopped()
     if arena.failed:
         raise MemoryError
+    return 0
+
+
+def nearest_columns(
+    source, bint by_tree, bint are_rows, int32_t[:, ::1] indices, real[:, ::1] distances,
+    Monitor monitor,
+):
+    cdef const Pairs* pairs = pairs_of(source)
+    cdef Arena arena = Arena(NULL, False)
+    cdef Search search
+    search.nearest = Neighbors(indices.shape[1], &distances[0, 0], &indices[0, 0], NULL)
+    search.are_rows, search.lists = are_rows, NULL
+    with nogil:
+        if not by_tree:
+            find_neighbors(pairs, search.nearest, are_rows, True, &monitor.team, &arena)
+        elif open_index(&search.index, <Source*>pairs, &monitor.team, &arena):
+            search_tree(&search, &monitor.team)
+    finish(&arena, monitor)
+
+
+def list_within(
+    source, bint by_tree, bint are_rows, real radius, double most, offsets, make_room,
+    Monitor monitor,
+):
+    """Count into `offsets`, or stop beyond `most`. `make_room()` then sums those up, and returns
+    the arrays of indices and distances to fill.
+    """
+    cdef Pairs* pairs = pairs_of(source)
+    cdef Arena arena = Arena(NULL, False)
+    cdef Lists lists = Lists(
+        radius, are_rows, <int64_t*>address_of(offsets), NULL, NULL, most,
+        <double*>allocate_zeros(&arena, 8 * monitor.team.n_threads, sizeof(double)),
+    )
+    cdef Bands bands = new_bands(pairs, &lists, &monitor.team, &arena)
+    cdef bint is_ready = not arena.failed
+    cdef Search search
+    search.are_rows, search.nearest, search.lists = are_rows, Neighbors(0, NULL, NULL, NULL), &lists
+    try:
+        with nogil:
+            if by_tree:
+                is_ready = open_index(&search.index, <Source*>pairs, &monitor.team, &arena)
+        for is_counted in (False, True):
+            if is_counted and is_ready:
+                indices, distances = make_room()
+                lists.indices = <int32_t*>address_of(indices)
+                lists.distances = <real*>address_of(distances)
+            with nogil:
+                if is_ready and by_tree:
+                    search_tree(&search, &monitor.team)
+                elif is_ready:
+                    run_bands(&bands, lists_task, &monitor.team)
+            is_ready &= not monitor.signals.stopped
+    finally:
+        release(&arena)
+    finish(&arena, monitor)
+
+
+cdef void edges_task(void* context, Py_ssize_t task, Worker* worker) noexcept nogil:
+    cdef const Bands* bands = <Bands*>context
+    cdef real* line = <real*>(bands.scratch + worker.slot * bands.scratch_bytes)
+    cdef Py_ssize_t step = bands.pairs.column_step, i
+    cdef Span columns
+    cdef int64_t row
+    cdef Edge* edge
+    for i in range(task * TASK_EDGES, min((task + 1) * TASK_EDGES, bands.n_rows)):
+        edge = <Edge*>bands.context + i
+        row, columns = edge.a, Span(edge.b // step * step, edge.b + 1)
+        fill_block(bands.pairs, &row, 1, columns, line, 0, line + 64)
+        edge.length = line[edge.b - columns.start]
+
+
+def measure_edges(source, edges, Monitor monitor):
+    """Set each one's length to the distance between its ends."""
+    cdef Arena arena = Arena(NULL, False)
+    cdef Bands bands = new_bands(pairs_of(source), <void*>address_of(edges), &monitor.team, &arena)
+    bands.n_rows = len(edges)
+    with nogil:
+        run_tasks(
+            &monitor.team, edges_task, &bands,
+            0 if arena.failed else ceil_div(bands.n_rows, TASK_EDGES)
+        )
+    finish(&arena, monitor)

@@ -8,7 +8,9 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t
 
 from clusterx._kernels.heap cimport Entry, precedes
 from clusterx._kernels.pairs cimport BLOCK_ROWS, BLOCK_STEP, Pairs, Span, fill_block, list_rows
-from clusterx._kernels.runtime cimport Arena, Team, Worker, allocate, run_tasks, should_stop
+from clusterx._kernels.runtime cimport (
+    Arena, Team, Worker, allocate, count_steps, run_tasks, should_stop,
+)
 from clusterx._kernels.vector cimport (
     LANES, ceil_div, first_lanes, less_mask, load, lowest_bit, real, round_up, splat, vec, vmax,
 )
@@ -28,6 +30,7 @@ ctypedef struct Sweep:
     Neighbors lists
     const Pairs* pairs
     bint is_mutual
+    bint counts_rows  # for the progress bar
     Py_ssize_t block  # rows
     Py_ssize_t n_blocks
     Py_ssize_t round
@@ -98,12 +101,18 @@ cdef inline void sweep_block(
             offer_line(sweep, rows.start + i, lines + i * PITCH - columns.start, columns)
 
 
+cdef inline Py_ssize_t rows_in(const Sweep* sweep, Py_ssize_t block) noexcept nogil:
+    return min(sweep.pairs.n_rows - block * sweep.block, sweep.block)
+
+
 cdef inline void match_task(void* context, Py_ssize_t block, Worker* worker) noexcept nogil:
     cdef Sweep* sweep = <Sweep*>context
     cdef Py_ssize_t other = (sweep.round + sweep.n_blocks - block) % sweep.n_blocks
     cdef Py_ssize_t end = min((other + 1) * sweep.block, sweep.pairs.n_columns)
     if block <= other:
         sweep_block(sweep, block, Span(other * sweep.block, end), worker)
+    if block == sweep.round and sweep.counts_rows:
+        count_steps(&worker.alone, rows_in(sweep, block))
 
 
 cdef inline void band_task(void* context, Py_ssize_t block, Worker* worker) noexcept nogil:
@@ -112,37 +121,40 @@ cdef inline void band_task(void* context, Py_ssize_t block, Worker* worker) noex
     while columns.end < sweep.pairs.n_columns and not worker.alone.signals.stopped:
         columns = Span(columns.end, min(columns.end + MOST_COLUMNS, sweep.pairs.n_columns))
         sweep_block(sweep, block, columns, worker)
+    count_steps(&worker.alone, rows_in(sweep, block) * sweep.counts_rows)
 
 
-cdef inline Neighbors find_neighbors(
-    const Pairs* pairs, Py_ssize_t k, bint is_mutual, Team* team, Arena* arena
+cdef inline Neighbors new_lists(Py_ssize_t n, Py_ssize_t k, Arena* arena) noexcept nogil:
+    return Neighbors(
+        k, <real*>allocate(arena, n * k, sizeof(real)),
+        <int32_t*>allocate(arena, n * k, sizeof(int32_t)), NULL,
+    )
+
+
+cdef inline void find_neighbors(
+    const Pairs* pairs, Neighbors lists, bint is_mutual, bint counts_rows, Team* team, Arena* arena
 ) noexcept nogil:
     """With `is_mutual`, the columns are the rows, and a row is not its own neighbour."""
-    cdef Py_ssize_t n = pairs.n_rows, i
+    cdef Py_ssize_t n = pairs.n_rows, k = lists.k, i
     cdef Sweep sweep
-    sweep.lists = Neighbors(
-        k,
-        <real*>allocate(arena, n * k, sizeof(real)),
-        <int32_t*>allocate(arena, n * k, sizeof(int32_t)),
-        <real*>allocate(arena, round_up(n, LANES), sizeof(real)),
-    )
-    sweep.pairs, sweep.is_mutual = pairs, is_mutual
+    lists.limits = <real*>allocate(arena, round_up(n, LANES), sizeof(real))
+    sweep.lists, sweep.pairs, sweep.is_mutual = lists, pairs, is_mutual
+    sweep.counts_rows = counts_rows
     sweep.block = min(round_up(n // (12 * team.n_threads) + 1, BLOCK_STEP), <int>MOST_COLUMNS)
     sweep.n_blocks = ceil_div(n, sweep.block)
     sweep.scratch_bytes = round_up(BLOCK_ROWS * PITCH * sizeof(real) + pairs.scratch_bytes, 64)
     sweep.scratch = <char*>allocate(arena, team.n_threads, sweep.scratch_bytes)
     if arena.failed:
-        return sweep.lists
+        return
     for i in range(n * k):
         sweep.lists.distances[i], sweep.lists.indices[i] = INFINITY, INT32_MAX
     for i in range(round_up(n, LANES)):
         sweep.lists.limits[i] = INFINITY
     if not is_mutual:
         run_tasks(team, band_task, &sweep, sweep.n_blocks)
-        return sweep.lists
+        return
     for i in range(sweep.n_blocks):
         sweep.round = i
         run_tasks(team, match_task, &sweep, sweep.n_blocks)
         if team.signals.stopped:
             break
-    return sweep.lists

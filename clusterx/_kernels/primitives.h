@@ -258,13 +258,17 @@ PRIMITIVE vec add_byte_products(vec sum, vec a, vec b) {
 PRIMITIVE void prefetch(const void *p) { __builtin_prefetch(p); __asm__ volatile(""); }
 PRIMITIVE void prefetch_to_write(const void *p) { __builtin_prefetch(p, 1); __asm__ volatile(""); }
 #define lowest_bit(mask) __builtin_ctzll(mask)
+#define count_lanes(mask) __builtin_popcountll(mask)
 #define fetch_add(p, n) __atomic_fetch_add(p, n, __ATOMIC_ACQ_REL)
+#define swap_if(p, old, new) __sync_bool_compare_and_swap(p, old, new)
 #else
 #include <intrin.h>
 #define prefetch(p) ((void)0)
 #define prefetch_to_write(p) ((void)0)
+#define count_lanes(mask) ((int)__popcnt64(mask))
 PRIMITIVE int lowest_bit(uint64_t mask) { unsigned long i; _BitScanForward64(&i, mask); return i; }
 #define fetch_add(p, n) _InterlockedExchangeAdd64(p, n)
+#define swap_if(p, old, new) (_InterlockedCompareExchange((long *)(p), new, old) == (old))
 #endif
 #if defined(__GNUC__) && defined(__x86_64__)
 #define HAS(feature) __builtin_cpu_supports(feature)

@@ -90,6 +90,56 @@ def label_leaves(
             labels[i] = ~tops[top]
 
 
+cdef inline bint is_level(
+    const Merge* merges, Py_ssize_t n, Py_ssize_t i, double child
+) noexcept nogil:
+    return child >= n and merges[<Py_ssize_t>child - n].height == merges[i].height
+
+
+def condense(
+    const double[:, ::1] matrix, Py_ssize_t least_size, int32_t[::1] owners, double[::1] heights,
+    int32_t[::1] parents, double[::1] births, int32_t[::1] sizes,
+):
+    """The clusters of `least_size` rows or more, where merges of equal height are one.
+
+    By node: the last cluster that holds it, and the height at which it leaves that. By cluster,
+    the root first: its parent, the height of its birth, and its rows. Return how many there are.
+    """
+    cdef const Merge* merges = merges_of(matrix)
+    cdef Py_ssize_t n = matrix.shape[0] + 1, n_clusters = 1, i, node
+    cdef bint splits
+    cdef int side
+    with nogil:
+        for i in range(n - 1):  # for now, minus the large parts that a merge's level joins
+            heights[n + i] = 0
+            for side in range(2):
+                node = <Py_ssize_t>matrix[i, side]
+                if is_level(merges, n, i, node):
+                    heights[n + i] += heights[node]
+                else:
+                    heights[n + i] -= size_of(merges, n, node) >= least_size
+        owners[2 * n - 2], parents[0], births[0], sizes[0] = 0, 0, INFINITY, <int32_t>n
+        if n > 1:
+            heights[2 * n - 2] -= 0.5  # below 0, a node is still in its cluster
+        for i in range(n - 2, -1, -1):
+            splits = heights[n + i] <= -2
+            for side in range(2):
+                node = <Py_ssize_t>matrix[i, side]
+                owners[node] = owners[n + i]
+                if heights[n + i] >= 0 or is_level(merges, n, i, node):
+                    heights[node] = heights[n + i]
+                elif size_of(merges, n, node) < least_size:
+                    heights[node] = merges[i].height
+                else:
+                    heights[node] -= 0.5
+                    if splits:
+                        parents[n_clusters], births[n_clusters] = owners[node], merges[i].height
+                        sizes[n_clusters] = size_of(merges, n, node)
+                        owners[node] = <int32_t>n_clusters
+                        n_clusters += 1
+    return n_clusters
+
+
 ctypedef struct Source:
     Pairs pairs
     const Merge* merges

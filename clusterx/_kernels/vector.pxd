@@ -64,6 +64,7 @@ cdef extern from "primitives.h" nogil:
     void prefetch(const void* p)
     void prefetch_to_write(const void* p)
     int lowest_bit(uint64_t mask)
+    int count_lanes(uint64_t mask)
 
 
 cdef inline Py_ssize_t ceil_div(Py_ssize_t n, Py_ssize_t step) noexcept nogil:

@@ -50,6 +50,7 @@ class Pairs(NamedTuple):
     is_symmetric: bool
     may_be_nan: bool = False
     largest: float | None = None  # of the distances, if known
+    prepared: Prepared | None = None  # for dense rows
 
     @property
     def pair_cost(self) -> float:
@@ -62,7 +63,7 @@ def dense_pairs(prepared: Prepared, dtype: np.dtype[Any], job: Job) -> Pairs:
     kernel = _kernels.load("dense_pairs", x.itemsize)
     source = kernel.DensePairs(x, y, recipe, job.sized(_STORE_COST * y.size))
     may_be_nan = recipe.n_mask_words > 0 or recipe.sum == "capped_gaps_over_use"
-    return Pairs(source, len(x), len(y), dtype, x is y, may_be_nan)
+    return Pairs(source, len(x), len(y), dtype, x is y, may_be_nan, None, prepared)
 
 
 def store_pairs(pairs: Pairs, out: Array, job: Job) -> None:

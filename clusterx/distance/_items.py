@@ -11,7 +11,7 @@ from clusterx._base.gate import Table, magnitudes
 from clusterx._base.job import Job
 from clusterx._base.memory import check_fits
 from clusterx._base.mixed import MixedTable
-from clusterx._base.types import Array, Labels, TableLike
+from clusterx._base.types import Array, TableLike
 from clusterx._kernels import store
 from clusterx.distance._engine import Pairs, store_pairs
 from clusterx.distance._matrix import Matrix, as_matrix, could_be_distances, matrix_pairs
@@ -146,19 +146,3 @@ def stored_matrix(pairs: Pairs, job: Job) -> Matrix:
     with job.uncounted():
         store_pairs(pairs, square, job)
     return Matrix(square, n, pairs.largest or magnitudes(square, job)[1])
-
-
-def nearest_among(
-    items: Items, others: Items, job: Job, k: int = 1, n_others: int | None = None
-) -> tuple[Labels, Array]:
-    """Each item's k nearest others, or among the first `n_others`, and the distances to them."""
-    pairs = items.pairs_to(others, job)
-    if n_others is not None:
-        store.keep_first_columns(pairs.source, n_others, job)
-    indices, distances = np.empty((pairs.n_rows, k), np.int32), np.empty((pairs.n_rows, k))
-    job.sized(sweep_cost(pairs) + 100 * pairs.n_rows)
-    _kernels.load("nearest", 8).nearest_columns(pairs.source, indices, distances, job)
-    if not distances[:, -1].max() < math.inf:
-        row = items.name_row(int(np.argmax(distances[:, -1] == math.inf)))
-        raise ValueError(f"{row} has no usable column in common with the others, or is too far out")
-    return indices, distances

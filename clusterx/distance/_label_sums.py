@@ -5,11 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from clusterx import _kernels
+from clusterx._base.cells import row_blocks
 from clusterx._base.job import Job
+from clusterx._base.labels import grouped
 from clusterx._base.types import Array, Labels
 from clusterx._kernels import store
 from clusterx.distance._engine import Pairs
-from clusterx.distance._items import sweep_cost
+from clusterx.distance._items import Items, sweep_cost
+from clusterx.distance._matrix import Matrix
+from clusterx.distance._sources import table_pairs
 
 _STEP = 64  # columns
 _MOST_SUMS = 1 << 21  # at a time, unless there are few labels
@@ -38,3 +42,25 @@ def sums_by_label(
         job.sized(sweep_cost(pairs) * len(columns) / n)
         kernel.sum_by_label(pairs.source, rows, codes, columns, unit, squares, relation, sums, job)
         yield slice(columns.start, columns.stop), sums[:, : len(columns)]
+
+
+def mean_distances(
+    queries: Items, known: Items, codes: Labels, k: int, job: Job
+) -> Iterator[Array]:
+    """Labels x queries, for some queries at a time. A metric that learns does so from `known`."""
+    order, offsets = grouped(codes, k)
+    sizes = np.diff(offsets)[:, None]
+    if isinstance(queries.data, Matrix):
+        for block in row_blocks(queries.n_rows, len(codes)):
+            shares = queries.data.values[block][:, order].T / sizes[codes[order]]
+            yield np.add.reduceat(shares, offsets[:-1])
+        return
+    if queries.is_sparse or known.is_sparse:
+        pairs = known.pairs_to(queries, job)
+    else:
+        pairs = table_pairs(queries.data, known.data, known.metric, job, may_turn=True)
+    for columns, sums in sums_by_label(pairs, order, codes[order], k, job, unit=2.0**-32):
+        if not (is_known := np.isfinite(sums).all(axis=0)).all():
+            row = queries.name_row(columns.start + int(np.argmin(is_known)))
+            raise ValueError(f"{row} has no usable column in common with some fitted row")
+        yield sums / sizes

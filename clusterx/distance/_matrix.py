@@ -1,12 +1,13 @@
 """Distance matrices that users bring, square or condensed."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from clusterx import _kernels
 from clusterx._base.cells import FLOAT64, converted, float_type, numeric_cells, row_blocks
+from clusterx._base.gate import as_table
 from clusterx._base.job import Job
 from clusterx._base.memory import check_fits
 from clusterx._base.sparse import is_sparse
@@ -23,10 +24,15 @@ class Matrix(NamedTuple):
     n: int
     largest: float
     rows: Array | None = None  # those in use, if not all
+    is_to_others: bool = False  # rows x columns, from n new rows to those of another matrix
 
     @property
     def n_rows(self) -> int:
         return self.n if self.rows is None else len(self.rows)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.values.dtype
 
     def take(self, rows: Array) -> "Matrix":
         return self._replace(rows=rows if self.rows is None else self.rows[rows])
@@ -122,6 +128,20 @@ def as_matrix(D: TableLike, name: str, job: Job) -> Matrix:
     return Matrix(_by_lines(values), n, largest)
 
 
+def distances_to(D: TableLike, name: str, n_fitted: int, job: Job) -> Matrix:
+    """From new rows to those of a matrix."""
+    table = as_table(D, name, job)
+    if table.width != n_fitted:
+        raise ValueError(
+            f"{name} must hold the distances to each of the {n_fitted:,} rows of the matrix, but "
+            f"it has {table.width:,} columns"
+        )
+    if table.values.min() < 0:
+        row, column = np.unravel_index(table.values.argmin(), table.values.shape)
+        raise ValueError(f"{name}[{row}, {column}] is negative, which no distance is")
+    return Matrix(table.values, table.n_rows, table.largest, is_to_others=True)
+
+
 def _first_bad_entry(values: Array, n: int, name: str) -> str:
     width = n if values.ndim == 2 else 1
     for block in row_blocks(len(values), width):
@@ -155,9 +175,9 @@ def could_be_distances(values: Array, is_flat: bool, job: Job) -> bool:
 
 
 def matrix_pairs(x: Matrix, y: Matrix) -> Pairs:
-    """Between two selections of one matrix's rows."""
+    """Between two selections of one matrix's rows, or from new rows to a selection."""
     rows, columns = x.rows, y.rows
-    if rows is not None or columns is not None:
-        rows, columns = (np.arange(x.n) if side is None else side for side in (rows, columns))
+    if rows is not None or columns is not None or x.is_to_others:
+        rows, columns = (np.arange(side.n) if side.rows is None else side.rows for side in (x, y))
     source = _kernels.load("matrix_pairs", 8).MatrixPairs(x.values, x.n, rows, columns)
     return Pairs(source, x.n_rows, y.n_rows, FLOAT64, x is y, largest=x.largest)

@@ -9,9 +9,8 @@ from clusterx._base.cells import FLOAT64, converted, row_blocks
 from clusterx._base.gate import Table
 from clusterx._base.job import Job
 from clusterx._base.memory import check_fits
-from clusterx._base.steps import Steps, calling
+from clusterx._base.steps import Steps, running
 from clusterx._base.types import Array
-from clusterx._kernels.runtime import Call
 from clusterx.distance._engine import Pairs
 from clusterx.distance._items import Items, finite_pairs, first_line, stored_matrix, sweep_cost
 from clusterx.distance._matrix import matrix_pairs
@@ -55,8 +54,8 @@ def merge_all(
         exponent = yield from _by_tree(table, str(items.metric), matrix)
     elif method == "single":
         exponent, pairs = 0, _reusable_pairs(items, job)
-        call = _kernels.load("single_linkage", 8).SingleCall(pairs.source, None, matrix)
-        yield from _running(call, sweep_cost(pairs))
+        call = _kernels.load("spanning_tree", 8).SpanCall(pairs.source, None, None, matrix)
+        yield from running(call, sweep_cost(pairs))
     else:
         pairs = _reusable_pairs(items, job)
         exponent = yield from _by_rows(pairs, method, weights, cache_bytes, matrix, job)
@@ -64,11 +63,6 @@ def merge_all(
         with np.errstate(over="ignore", under="ignore"):
             np.ldexp(matrix[:, 2], -exponent, out=matrix[:, 2])
     return matrix
-
-
-def _running(call: Call, work: float) -> Steps[None]:
-    yield calling(call, work)
-    call.check()
 
 
 def _suits_matrix(table: Table) -> bool:
@@ -104,7 +98,7 @@ def _by_centers(table: Table, method: str, weights: Array | None, matrix: Array)
     has_boxes = _suits_tree(table, method)
     kernel = _kernels.load("center_linkage", 8 if has_boxes else 4)
     call = kernel.CenterCall(rows, weights, method, has_boxes, matrix)
-    yield from _running(call, len(rows) * (_TREE_COST + (0 if has_boxes else rows.size)))
+    yield from running(call, len(rows) * (_TREE_COST + (0 if has_boxes else rows.size)))
     return exponent
 
 
@@ -114,8 +108,8 @@ def _by_tree(table: Table, metric: str, matrix: Array) -> Steps[int]:
         rows, exponent = _scaled_rows(table)
     else:
         rows, exponent = converted(table.values, FLOAT64), 0
-    call = _kernels.load("single_linkage", 8).SingleCall(rows, gap, matrix)
-    yield from _running(call, _TREE_COST * len(rows))
+    call = _kernels.load("spanning_tree", 8).SpanCall(rows, gap, None, matrix)
+    yield from running(call, _TREE_COST * len(rows))
     if metric == "euclidean":
         np.sqrt(matrix[:, 2], out=matrix[:, 2])
     return 2 * exponent if metric == "sqeuclidean" else exponent
@@ -152,5 +146,5 @@ def _by_rows(
     )
     kernel = _kernels.load("row_linkage", 8)
     call = kernel.RowCall(pairs.source, weights, method, 2.0**exponent, most_held, matrix)
-    yield from _running(call, 2 * sweep_cost(pairs))
+    yield from running(call, 2 * sweep_cost(pairs))
     return exponent

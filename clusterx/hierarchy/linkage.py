@@ -12,7 +12,8 @@ from clusterx._base.gate import Table, as_table, as_weights
 from clusterx._base.job import Job
 from clusterx._base.steps import Steps, run
 from clusterx._base.types import Array, Bar, TableLike
-from clusterx.distance._items import Items, as_items, nearest_among
+from clusterx.distance._items import Items, as_items
+from clusterx.distance._search import nearest_among
 from clusterx.distance.metrics import Metric, SkipMissing, resolve
 from clusterx.hierarchy._merging import BY_CENTERS, merge_all
 from clusterx.hierarchy._nodes import with_guests
@@ -216,5 +217,6 @@ def _merge_weighted(
             matrix[:, 2] *= 2.0**half_exponent
     if not len(idle):
         return matrix
-    hosts = nearest_among(items.take(idle), members, job)[0][:, 0]
+    with job.uncounted():
+        hosts = nearest_among(items.take(idle), members, job)[0][:, 0]
     return with_guests(matrix, counted, idle, hosts)

@@ -233,7 +233,7 @@ def _result(
 ) -> KMedoidsResult:
     exemplars = Exemplars.of(members, medoids, job)
     if members is not items or exemplars.rounds_differently:
-        labels = exemplars.nearest_to_own(items, job)
+        labels = exemplars.nearest_to_own(items, job)[0]
     table, rows = items.dense_table, counted_rows[medoids].astype(np.int32)
     centers = None if table is None else table.values[rows].astype(table.dtype)
     columns = items.data.columns if isinstance(items.data, Table) else None

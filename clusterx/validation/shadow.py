@@ -10,7 +10,8 @@ from clusterx._base.job import Job
 from clusterx._base.memory import check_fits
 from clusterx._base.result import Clustering, Result, Summary, cluster_table, counted
 from clusterx._base.types import Array, Floats, Labels, TableLike
-from clusterx.distance._items import Items, as_items, nearest_among
+from clusterx.distance._items import Items, as_items
+from clusterx.distance._search import nearest_among
 from clusterx.distance._sources import read_rows
 from clusterx.distance.metrics import Metric, resolve
 
@@ -81,7 +82,9 @@ def shadow(
     job = Job(n_threads)
     exemplars = getattr(centers, "_exemplars", None)
     is_given = isinstance(metric, str) and metric == "precomputed"
-    if is_given or (metric is None and exemplars is not None and exemplars.items is None):
+    if is_given or (
+        metric is None and exemplars is not None and exemplars.items.metric == "precomputed"
+    ):
         items = as_items(X, "precomputed", job)
         rows = _center_rows(getattr(centers, "medoids", centers), items.n_rows)
         others, k = items.take(rows), len(rows)

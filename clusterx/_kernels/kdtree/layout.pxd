@@ -83,6 +83,21 @@ cdef inline void pack_leaf(KdTree* tree, const real* points, Py_ssize_t leaf) no
         erase_point(tree, place)
 
 
+cdef inline void fold_tags(const KdTree* tree, real* tags, bint takes_largest) noexcept nogil:
+    """From the points' tags: each box gets the least inside it, or the largest."""
+    cdef const real* inside
+    cdef Py_ssize_t entry
+    cdef int level
+    for level in range(tree.top + 1):
+        for entry in range(tree.counts[level] if level > 0 else 0):
+            inside = tags + tree.starts[level - 1] + entry * PANEL
+            tags[tree.starts[level] + entry] = (
+                largest_of(inside) if takes_largest else least_of(inside)
+            )
+        for entry in range(tree.starts[level] + tree.counts[level], tree.starts[level + 1]):
+            tags[entry] = NAN
+
+
 cdef inline bint fit_box(KdTree* tree, int level, size_t entry) noexcept nogil:
     """Return whether it changed. A box without points is infinitely far from everything."""
     cdef real* box = boxes_of(tree, level, entry // PANEL) + entry % PANEL

@@ -18,12 +18,26 @@ ctypedef fused Norm:
     AbsoluteGap
     LargestGap
 
+cdef enum:
+    MOST_TREE_COLUMNS = 32
+
 # Filters, with a tag for each entry of the tree.
 ctypedef struct Foreign:  # gaps under `limit`, to tags other than `own`
     const real* tags
     real own
     real limit
     vec beyond  # the least gaps to other tags that were over the limit
+    const real* floors  # or NULL; a gap is at least the entry's floor, and the point's own
+    real own_floor
+ctypedef struct Ranked:  # gaps under `limit`, but from `tie` on only to tags under `last`
+    const real* tags
+    real tie
+    real limit
+    real last
+ctypedef struct Within:  # gaps under `limit`, to tags from `first` on
+    const real* tags
+    real first
+    real limit
 ctypedef struct Weighted:  # gaps under base + slope x tag; a box has the largest tag inside it
     const real* tags
     real base
@@ -31,6 +45,8 @@ ctypedef struct Weighted:  # gaps under base + slope x tag; a box has the larges
 
 ctypedef fused Filter:
     Foreign
+    Ranked
+    Within
     Weighted
 
 ctypedef struct Group:  # of siblings
@@ -41,6 +57,7 @@ ctypedef struct Group:  # of siblings
 ctypedef struct Walk:
     const KdTree* tree
     const real* point
+    const real* point_highs  # if the point is a box, and `point` its low ends
     int level
     int climbed  # the highest level opened
     size_t ancestor  # the group that holds the point, at that level
@@ -58,10 +75,26 @@ cdef inline uint64_t admit(Filter* filter, Py_ssize_t first_entry, const vec* ga
             gap = if_less(splat(0), vabs(tags - splat(filter.own)), gaps[v], infinity)
             filter.beyond = vmin(if_less(gap, splat(filter.limit), infinity, gap), filter.beyond)
             passed |= <uint64_t>less_mask(gap, splat(filter.limit)) << (v * LANES)
+        elif Filter is Ranked:
+            gap = if_less(tags, splat(filter.last), splat(filter.limit), splat(filter.tie))
+            passed |= <uint64_t>less_mask(gaps[v], gap) << (v * LANES)
+        elif Filter is Within:
+            gap = if_less(tags, splat(filter.first), splat(0), splat(filter.limit))
+            passed |= <uint64_t>less_mask(gaps[v], gap) << (v * LANES)
         else:
             tags = fmadd(tags, splat(filter.slope), splat(filter.base))
             passed |= <uint64_t>less_mask(gaps[v], tags) << (v * LANES)
     return passed
+
+
+cdef inline void raise_gaps(Filter* filter, Py_ssize_t first_entry, vec* gaps) noexcept nogil:
+    cdef vec floors
+    cdef int v
+    if Filter is Foreign:
+        if filter.floors != NULL:
+            for v in range(PANEL_VECS):
+                floors = load(filter.floors + first_entry + v * LANES)
+                gaps[v] = vmax(vmax(floors, splat(filter.own_floor)), gaps[v])
 
 
 cdef inline void gaps_to_points(
@@ -76,7 +109,9 @@ cdef inline void gaps_to_points(
             gaps[v] = fmadd(load(panel_of(tree, leaf) + v * LANES), splat(0), gaps[v])
 
 
-cdef inline void open_group(Norm* norm, Walk* walk, int level, Py_ssize_t number) noexcept nogil:
+cdef inline void open_group(
+    Norm* norm, Filter* filter, Walk* walk, int level, Py_ssize_t number
+) noexcept nogil:
     """Rounding is monotonic, so no point's gap comes out below that of its box."""
     cdef const real* lows = boxes_of(walk.tree, level, number)
     cdef Group* group = walk.groups + level
@@ -89,9 +124,14 @@ cdef inline void open_group(Norm* norm, Walk* walk, int level, Py_ssize_t number
     for column in range(walk.tree.width):
         x = splat(walk.point[column])
         for v in range(PANEL_VECS):
+            if Filter is Within:  # the end of the box that is nearest, or any place where they meet
+                x = vmax(splat(walk.point[column]), vmin(
+                    splat(walk.point_highs[column]), load(lows + v * LANES)
+                ))
             nearest = vmax(load(lows + v * LANES), vmin(load(lows + PANEL + v * LANES), x))
             gaps[v] = combine(norm, gaps[v], x, nearest, column)
         lows += 2 * PANEL
+    raise_gaps(filter, walk.tree.starts[level] + number * PANEL, gaps)
     for v in range(PANEL_VECS):
         group.gaps[v] = gaps[v]
     group.waiting, group.number = ~0ULL, number
@@ -111,18 +151,32 @@ cdef inline void start_walk(
     Walk* walk, const KdTree* tree, const real* point, Py_ssize_t home_leaf
 ) noexcept nogil:
     """The walk leaves out the home leaf."""
-    walk.tree, walk.point = tree, point
+    walk.tree, walk.point, walk.point_highs = tree, point, point
     walk.level, walk.climbed, walk.ancestor = 1, 0, home_leaf
 
 
-cdef inline Py_ssize_t next_leaf(Norm* norm, Filter* filter, Walk* walk) noexcept nogil:
-    """Or -1 at the end."""
+cdef inline Py_ssize_t leaf_near(const KdTree* tree, const real* point) noexcept nogil:
+    """A home for a point that is not in the tree."""
+    cdef Within everything = Within(NULL, 0, 0)
+    cdef Py_ssize_t entry = 0, n_entries
+    cdef Walk walk
+    cdef int level
+    start_walk(&walk, tree, point, 0)
+    for level in range(tree.top, 0, -1):
+        open_group(<AbsoluteGap*>NULL, &everything, &walk, level, entry)
+        n_entries = min(tree.counts[level] - entry * PANEL, <int>PANEL)
+        entry = entry * PANEL + least_lane_of(walk.groups[level].gaps, (1ULL << n_entries) - 1)
+    return entry
+
+
+cdef inline Py_ssize_t next_entry(Norm* norm, Filter* filter, Walk* walk) noexcept nogil:
+    """An entry of `walk.level` that passes, or -1 at the end. It is skipped unless entered."""
     cdef int level = walk.level, lane
     cdef Group* group
     while level <= walk.tree.top:
         group = walk.groups + level
         if level > walk.climbed:
-            open_group(norm, walk, level, walk.ancestor // PANEL)
+            open_group(norm, filter, walk, level, walk.ancestor // PANEL)
             group.waiting ^= 1ULL << (walk.ancestor % PANEL)
             walk.climbed, walk.ancestor = level, walk.ancestor // PANEL
         if group.waiting:
@@ -134,9 +188,21 @@ cdef inline Py_ssize_t next_leaf(Norm* norm, Filter* filter, Walk* walk) noexcep
             continue
         lane = least_lane_of(group.gaps, group.waiting)
         group.waiting ^= 1ULL << lane
-        if level == 1:
-            walk.level = 1
-            return group.number * PANEL + lane
-        level -= 1
-        open_group(norm, walk, level, group.number * PANEL + lane)
+        walk.level = level
+        return group.number * PANEL + lane
     return -1
+
+
+cdef inline void enter(Norm* norm, Filter* filter, Walk* walk, Py_ssize_t entry) noexcept nogil:
+    walk.level -= 1
+    open_group(norm, filter, walk, walk.level, entry)
+
+
+cdef inline Py_ssize_t next_leaf(Norm* norm, Filter* filter, Walk* walk) noexcept nogil:
+    """Or -1 at the end."""
+    cdef Py_ssize_t entry
+    while True:
+        entry = next_entry(norm, filter, walk)
+        if entry < 0 or walk.level == 1:
+            return entry
+        enter(norm, filter, walk, entry)

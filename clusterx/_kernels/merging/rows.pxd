@@ -14,7 +14,7 @@ from clusterx._kernels.merging.row_store cimport (
     ROW_STEP, Buffer, add_spare, hold, let_go, make_room, mark_used, open_store, take_buffer,
 )
 from clusterx._kernels.merging.update cimport Step, step_of
-from clusterx._kernels.neighbors cimport Neighbors, find_neighbors
+from clusterx._kernels.neighbors cimport Neighbors, find_neighbors, new_lists
 from clusterx._kernels.runtime cimport Arena, allocate
 from clusterx._kernels.vector cimport ceil_div, round_up
 
@@ -146,9 +146,10 @@ cdef inline void find_in_rows(void* space, const int32_t* wanted, Py_ssize_t n) 
 cdef inline void note_first_neighbors(Rows* rows) noexcept nogil:
     """One sweep over half the pairs spares loading every row before the first merge."""
     cdef Clusters* clusters = &rows.clusters
-    cdef Neighbors lists = find_neighbors(rows.pairs, 1, True, clusters.team, &clusters.arena)
+    cdef Neighbors lists = new_lists(clusters.n, 1, &clusters.arena)
     cdef Py_ssize_t row
     cdef double distance
+    find_neighbors(rows.pairs, lists, True, False, clusters.team, &clusters.arena)
     if not must_end(clusters):
         for row in range(clusters.n):
             distance = lists.distances[row] * rows.unit

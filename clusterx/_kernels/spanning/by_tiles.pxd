@@ -5,10 +5,10 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 
 from clusterx._kernels.edges cimport Edge
-from clusterx._kernels.neighbors cimport MOST_COLUMNS, PITCH, Neighbors, find_neighbors
+from clusterx._kernels.neighbors cimport MOST_COLUMNS, PITCH, Neighbors, find_neighbors, new_lists
 from clusterx._kernels.pairs cimport BLOCK_ROWS, Pairs, Span, fill_block
 from clusterx._kernels.runtime cimport (
-    Arena, Team, Worker, allocate, count_steps, release, run_work, should_stop,
+    Arena, Team, Worker, allocate, allocate_zeros, count_steps, release, run_work, should_stop,
 )
 from clusterx._kernels.sorting cimport Digit, sort_rows
 from clusterx._kernels.spanning.forest cimport (
@@ -118,8 +118,9 @@ cdef inline void drop_inside(Prim* prim, Team* team) noexcept nogil:
 
 
 cdef inline void join_by_prim(
-    Forest* forest, Pairs* pairs, Team* team, Arena* arena
+    Forest* forest, Pairs* pairs, bint skips_twins, Team* team, Arena* arena
 ) noexcept nogil:
+    """`skips_twins` is for lone rows, in a metric where rows at 0 have the same distances."""
     cdef Py_ssize_t n = forest.n, padded = round_up(n, LANES), n_outside = n, i
     cdef Py_ssize_t n_blocks = ceil_div(n, MOST_COLUMNS)
     cdef int32_t* by_component = forest.nearest
@@ -130,7 +131,7 @@ cdef inline void join_by_prim(
     prim.pairs, prim.places = pairs, forest.numbers
     prim.outside = <int64_t*>allocate(arena, n, sizeof(int64_t))
     prim.keys = <double*>allocate(arena, padded, sizeof(double))
-    prim.origins = <double*>allocate(arena, padded, sizeof(double))
+    prim.origins = <double*>allocate_zeros(arena, padded, sizeof(double))
     prim.least_keys = <double*>allocate(arena, n_blocks, sizeof(double))
     prim.scratch_bytes = round_up(BLOCK_ROWS * PITCH * sizeof(double) + pairs.scratch_bytes, 64)
     prim.scratch = <char*>allocate(arena, team.n_threads, prim.scratch_bytes)
@@ -155,11 +156,18 @@ cdef inline void join_by_prim(
             drop_inside(&prim, team)
         n_blocks = ceil_div(pairs.n_columns, MOST_COLUMNS)
         run_work(
-            team, relax_task, &prim, n_blocks, prim.n_members * n_outside * (pairs.pair_cost + 8)
+            team, relax_task, &prim, n_blocks,
+            0.2 * prim.n_members * n_outside * (pairs.pair_cost + 8)
         )
         if should_stop(team):
             return
         edge = shortest_exit(&prim, n_blocks)
+        if skips_twins and edge.length == 0:
+            for i in range(prim.places[edge.b] + 1, pairs.n_columns):
+                if prim.keys[i] == 0:  # the last of them is left to renew the least keys
+                    add_edge(forest, edge)
+                    prim.keys[prim.places[edge.b]], n_outside = -INFINITY, n_outside - 1
+                    edge = Edge(0, <int32_t>prim.origins[i], <int32_t>prim.outside[i])
         add_edge(forest, edge)
         count_steps(team, 1)
         component = forest.components[edge.b]
@@ -169,11 +177,25 @@ cdef inline bint span_by_tiles(Pairs* pairs, Team* team, Edge* edges) noexcept n
     """For finite float64 distances among two rows or more. Return False if memory ran out."""
     cdef Arena arena = Arena(NULL, False)
     cdef Py_ssize_t n = pairs.n_rows
-    cdef Neighbors lists = find_neighbors(pairs, min(n - 1, <int>N_LISTED), True, team, &arena)
+    cdef Neighbors lists = new_lists(n, min(n - 1, <int>N_LISTED), &arena)
     cdef Forest forest
+    find_neighbors(pairs, lists, True, False, team, &arena)
     plant_forest(&forest, n, edges, &arena)
     if not arena.failed:
         join_by_lists(&forest, &lists, team)
-        join_by_prim(&forest, pairs, team, &arena)
+        join_by_prim(&forest, pairs, False, team, &arena)
+    release(&arena)
+    return not arena.failed
+
+
+cdef inline bint order_by_prim(
+    Pairs* pairs, bint skips_twins, Team* team, Edge* edges
+) noexcept nogil:
+    """From row 0, each edge takes in the first of the nearest rows. Distances may be infinite."""
+    cdef Arena arena = Arena(NULL, False)
+    cdef Forest forest
+    plant_forest(&forest, pairs.n_rows, edges, &arena)
+    if not arena.failed:
+        join_by_prim(&forest, pairs, skips_twins, team, &arena)
     release(&arena)
     return not arena.failed

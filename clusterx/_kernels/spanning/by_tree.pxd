@@ -8,9 +8,12 @@ from libc.stdint cimport int32_t, uint64_t
 
 from clusterx._kernels.edges cimport Edge
 from clusterx._kernels.kdtree.build cimport build_tree
-from clusterx._kernels.kdtree.layout cimport KdTree, allocate_tree, count_entries, read_point
+from clusterx._kernels.kdtree.layout cimport (
+    KdTree, allocate_tree, count_entries, fold_tags, read_point,
+)
 from clusterx._kernels.kdtree.walk cimport (
-    Foreign, Norm, Walk, admit, gaps_to_points, least_lane_of, next_leaf, start_walk,
+    MOST_TREE_COLUMNS, Foreign, Norm, Walk, admit, gaps_to_points, least_lane_of, next_leaf,
+    raise_gaps, start_walk,
 )
 from clusterx._kernels.runtime cimport (
     Arena, Team, Worker, allocate, release, run_tasks, should_stop,
@@ -25,7 +28,6 @@ from clusterx._kernels.vector cimport ceil_div, least_lane, real, splat, vec
 
 
 cdef enum:
-    MOST_TREE_COLUMNS = 32
     TASK_PLACES = 2048
     REMEMBERED = 256  # components whose exits a task tracks
     MIXED = -1  # the tag of a box that holds several components
@@ -40,6 +42,7 @@ ctypedef struct Search:
     KdTree tree
     Gap gap
     real* tags
+    real* floors  # or NULL
 
 ctypedef struct Shortest:
     double length
@@ -70,7 +73,7 @@ cdef inline void renew_task(void* context, Py_ssize_t index, Worker* worker) noe
 cdef inline void find_foreign(
     Norm* norm, Search* search, size_t place, real limit
 ) noexcept nogil:
-    cdef Foreign foreign = Foreign(search.tags, search.tags[place], limit, splat(INFINITY))
+    cdef Foreign foreign = Foreign(search.tags, search.tags[place], limit, splat(INFINITY), NULL, 0)
     cdef Py_ssize_t leaf = place // PANEL
     cdef int32_t nearest = UNKNOWN
     cdef real[MOST_TREE_COLUMNS] point
@@ -78,10 +81,13 @@ cdef inline void find_foreign(
     cdef uint64_t passed
     cdef Walk walk
     cdef int lane
+    if search.floors != NULL:
+        foreign.floors, foreign.own_floor = search.floors, search.floors[place]
     read_point(&search.tree, place, point)
     start_walk(&walk, &search.tree, point, leaf)
     while leaf >= 0:
         gaps_to_points(norm, &search.tree, point, leaf, gaps)
+        raise_gaps(&foreign, leaf * PANEL, gaps)
         passed = admit(&foreign, leaf * PANEL, gaps)
         if passed:
             lane = least_lane_of(gaps, passed)
@@ -136,9 +142,10 @@ cdef inline void grow(Search* search, Team* team) noexcept nogil:
 
 
 cdef inline bint span_by_tree(
-    const real* points, Py_ssize_t n, Py_ssize_t width, Gap gap, Team* team, Edge* edges
+    const real* points, Py_ssize_t n, Py_ssize_t width, Gap gap, const real* floors, Team* team,
+    Edge* edges,
 ) noexcept nogil:
-    """Lengths are sums of gaps, without a root. Return False if memory ran out."""
+    """Lengths are sums of gaps, and at least both ends' `floors`. False if memory ran out."""
     cdef Arena arena = Arena(NULL, False)
     cdef Search search
     cdef Py_ssize_t i
@@ -146,8 +153,16 @@ cdef inline bint span_by_tree(
     plant_forest(&search.forest, n, edges, &arena)
     allocate_tree(&search.tree, n, width, &arena)
     search.tags = <real*>allocate(&arena, count_entries(&search.tree), sizeof(real))
+    search.floors = NULL
+    if floors != NULL:
+        search.floors = <real*>allocate(&arena, count_entries(&search.tree), sizeof(real))
     if not arena.failed:
         build_tree(&search.tree, points, <uint64_t*>search.forest.exits, team)
+    if not arena.failed and not should_stop(team):
+        if floors != NULL:
+            for i in range(n):
+                search.floors[i] = search.forest.lengths[i] = floors[search.tree.order[i]]
+            fold_tags(&search.tree, search.floors, False)
         grow(&search, team)
         for i in range(n - search.forest.n_components):
             edges[i].a, edges[i].b = search.tree.order[edges[i].a], search.tree.order[edges[i].b]

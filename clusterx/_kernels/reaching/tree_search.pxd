@@ -1,0 +1,153 @@
+from libc.math cimport INFINITY
+from libc.stdint cimport INT32_MAX, int32_t, uint64_t
+
+from clusterx._kernels cimport metrics
+from clusterx._kernels.dense_source cimport Source
+from clusterx._kernels.kdtree.layout cimport fold_tags, read_point
+from clusterx._kernels.kdtree.walk cimport (
+    MOST_TREE_COLUMNS, Norm, Ranked, Walk, admit, gaps_to_points, leaf_near, next_leaf, start_walk,
+)
+from clusterx._kernels.metrics cimport finish_sums
+from clusterx._kernels.neighbors cimport Neighbors, offer
+from clusterx._kernels.reaching.index cimport Bounds, Index, bounds_of, redone
+from clusterx._kernels.reaching.lists cimport Lists, add_to_list, close_list, is_hopeless
+from clusterx._kernels.runtime cimport Team, Worker, count_steps, run_tasks, should_stop
+from clusterx._kernels.tile cimport PANEL, PANEL_VECS, AbsoluteGap, LargestGap, SquaredGap
+from clusterx._kernels.vector cimport ceil_div, lowest_bit, prefetch_to_write, real, vec
+
+
+cdef enum:
+    TASK_QUERIES = 256
+
+ctypedef struct Search:
+    Index index
+    bint are_rows  # the queries are the tree's own points, and are taken in its order
+    Neighbors nearest  # or with k = 0,
+    const Lists* lists
+
+ctypedef struct Query:
+    Py_ssize_t row
+    Py_ssize_t leaf
+    uint64_t own_lane  # in that leaf, as a bit
+    const real* point  # for the tree
+    const real* cells  # all that the metric has of it
+
+
+cdef inline void find_nearest(Norm* norm, const Search* search, Query query) noexcept nogil:
+    """A tag is the least row number inside, so that equal rows are not all visited."""
+    cdef const Index* index = &search.index
+    cdef Py_ssize_t k = search.nearest.k, leaf = query.leaf, i
+    cdef real last_distance = INFINITY
+    cdef Neighbors own = Neighbors(
+        k, search.nearest.distances + query.row * k, search.nearest.indices + query.row * k,
+        &last_distance,
+    )
+    cdef Ranked ranked = Ranked(index.tags, INFINITY, INFINITY, INFINITY)
+    cdef vec[PANEL_VECS] gaps
+    cdef uint64_t passed
+    cdef int32_t column
+    cdef Bounds bounds
+    cdef Walk walk
+    cdef int lane
+    for i in range(k):
+        own.distances[i], own.indices[i] = INFINITY, INT32_MAX
+    start_walk(&walk, &index.tree, query.point, leaf)
+    while leaf >= 0:
+        gaps_to_points(norm, &index.tree, query.point, leaf, gaps)
+        passed, query.own_lane = admit(&ranked, leaf * PANEL, gaps) & ~query.own_lane, 0
+        if passed:
+            finish_sums(&index.source.metric, gaps, PANEL_VECS)
+            while passed:
+                lane, passed = lowest_bit(passed), passed & (passed - 1)
+                column = index.tree.order[leaf * PANEL + lane]
+                offer(
+                    &own, 0, redone(index.source, (<real*>gaps)[lane], query.cells, column), column
+                )
+            bounds = bounds_of(&index.source.metric, last_distance)
+            ranked.tie, ranked.limit = bounds.tie, bounds.limit
+            ranked.last = own.indices[k - 1] * (1 + 3e-7 if sizeof(real) == 4 else 1)
+        leaf = next_leaf(norm, &ranked, &walk)
+
+
+cdef inline void find_within(
+    Norm* norm, const Search* search, Query query, int slot
+) noexcept nogil:
+    cdef const Index* index = &search.index
+    cdef const Lists* lists = search.lists
+    cdef real limit = bounds_of(&index.source.metric, lists.radius).limit, distance
+    cdef Ranked within = Ranked(index.tags, limit, limit, 0)
+    cdef Py_ssize_t leaf = query.leaf, n_found = 0
+    cdef vec[PANEL_VECS] gaps
+    cdef uint64_t passed
+    cdef int32_t column
+    cdef Walk walk
+    cdef int lane
+    start_walk(&walk, &index.tree, query.point, leaf)
+    while leaf >= 0:
+        gaps_to_points(norm, &index.tree, query.point, leaf, gaps)
+        passed, query.own_lane = admit(&within, leaf * PANEL, gaps) & ~query.own_lane, 0
+        if passed:
+            finish_sums(&index.source.metric, gaps, PANEL_VECS)
+        while passed:
+            lane, passed = lowest_bit(passed), passed & (passed - 1)
+            column = index.tree.order[leaf * PANEL + lane]
+            distance = redone(index.source, (<real*>gaps)[lane], query.cells, column)
+            if distance <= lists.radius and lists.indices != NULL:
+                add_to_list(lists, query.row, n_found, distance, column)
+            n_found += distance <= lists.radius
+        leaf = next_leaf(norm, &within, &walk)
+    close_list(lists, query.row, n_found, slot)
+
+
+cdef inline void answer(Norm* norm, const Search* search, Query query, int slot) noexcept nogil:
+    if search.lists == NULL:
+        find_nearest(norm, search, query)
+    elif not is_hopeless(search.lists, slot):
+        find_within(norm, search, query, slot)
+
+
+cdef inline void fetch_lists(const Search* search, Py_ssize_t place) noexcept nogil:
+    cdef Py_ssize_t first = search.index.tree.order[place] * search.nearest.k
+    prefetch_to_write(search.nearest.distances + first)
+    prefetch_to_write(search.nearest.distances + first + search.nearest.k - 1)
+    prefetch_to_write(search.nearest.indices + first)
+    prefetch_to_write(search.nearest.indices + first + search.nearest.k - 1)
+
+
+cdef inline void queries_task(void* context, Py_ssize_t task, Worker* worker) noexcept nogil:
+    cdef const Search* search = <Search*>context
+    cdef const Source* source = search.index.source
+    cdef Py_ssize_t first = task * TASK_QUERIES, i
+    cdef Py_ssize_t end = min(first + TASK_QUERIES, source.pairs.n_rows)
+    cdef real[MOST_TREE_COLUMNS] point
+    cdef Query query
+    for i in range(first, end):
+        if search.are_rows:
+            fetch_lists(search, min(i + 2, end - 1))
+            read_point(&search.index.tree, i, point)
+            query = Query(search.index.tree.order[i], i // PANEL, 1ULL << (i % PANEL), NULL, NULL)
+            query.point = point
+        else:
+            query = Query(i, 0, 0, source.x + i * source.metric.width, NULL)
+            query.leaf = leaf_near(&search.index.tree, query.point)
+        query.cells = source.x + query.row * source.metric.width
+        if source.metric.sum == metrics.SQUARES:
+            answer(<SquaredGap*>NULL, search, query, worker.slot)
+        elif source.metric.sum == metrics.GAPS:
+            answer(<AbsoluteGap*>NULL, search, query, worker.slot)
+        else:
+            answer(<LargestGap*>NULL, search, query, worker.slot)
+        if i & 15 == 15 and should_stop(&worker.alone):
+            return
+    count_steps(
+        &worker.alone, (end - first) * (search.lists == NULL or search.lists.indices != NULL)
+    )
+
+
+cdef inline void search_tree(Search* search, Team* team) noexcept nogil:
+    cdef Index* index = &search.index
+    cdef Py_ssize_t i
+    for i in range(index.tree.counts[0]):
+        index.tags[i] = index.tree.order[i]
+    fold_tags(&index.tree, index.tags, False)
+    run_tasks(team, queries_task, search, ceil_div(index.source.pairs.n_rows, TASK_QUERIES))
