@@ -5,12 +5,13 @@
 # Each pair's sum has a lane to itself, so its bits do not depend on the rows beside it.
 
 from libc.math cimport INFINITY
+from libc.stdint cimport uint64_t
 
 from clusterx._kernels.elementary cimport count_bits, power_of
 from clusterx._kernels.vector cimport (
     LANES, add_byte_products, add_fused_short_products, add_short_products, as_bits, fmadd, if_less,
-    largest_lane, least_lane, load, load_some, prefetch, real, splat, store_some, store_transposed,
-    vabs, vec, vmax, vmin,
+    largest_lane, least_lane, less_mask, load, load_some, prefetch, real, splat, store_some,
+    store_transposed, vabs, vec, vmax, vmin,
 )
 
 
@@ -137,6 +138,23 @@ cdef inline real least_of(const real* lanes) noexcept nogil:
     for v in range(PANEL_VECS):
         least = vmin(load(lanes + v * LANES), least)
     return least_lane(least)
+
+
+cdef inline uint64_t lanes_under(const real* lanes, real limit) noexcept nogil:
+    """Among PANEL values, a bit for each."""
+    cdef uint64_t found = 0
+    cdef int v
+    for v in range(PANEL_VECS):
+        found |= <uint64_t>less_mask(load(lanes + v * LANES), splat(limit)) << (v * LANES)
+    return found
+
+
+cdef inline uint64_t lanes_over(const real* lanes, real limit) noexcept nogil:
+    cdef uint64_t found = 0
+    cdef int v
+    for v in range(PANEL_VECS):
+        found |= <uint64_t>less_mask(splat(limit), load(lanes + v * LANES)) << (v * LANES)
+    return found
 
 
 cdef inline vec whole_power_of(vec x, int exponent) noexcept nogil:

@@ -6,6 +6,7 @@
 #
 #   index            the tree over a source's columns, and the bounds
 #   tree_search      the k nearest, and those within a radius
+#   shortlist, lists  their results
 #   tile_search      within a radius by tiles (the k nearest are in ../neighbors.pxd)
 #   dbscan_by_tree   leaf against leaf
 #   dbscan_by_tiles

@@ -22,11 +22,11 @@ from clusterx._kernels.runtime cimport (
     Arena, Team, Worker, allocate, count_steps, release, run_tasks, should_stop,
 )
 from clusterx._kernels.tile cimport (
-    PANEL, PANEL_VECS, AbsoluteGap, LargestGap, SquaredGap, combine,
+    PANEL, PANEL_VECS, AbsoluteGap, LargestGap, SquaredGap, combine, lanes_under,
 )
 from clusterx._kernels.union_find cimport find_root, reset_sets, unite_among_threads
 from clusterx._kernels.vector cimport (
-    LANES, ceil_div, count_lanes, less_mask, load, lowest_bit, real, splat, vec, vmax, vmin,
+    LANES, ceil_div, count_lanes, load, lowest_bit, real, splat, vec, vmax, vmin,
 )
 
 
@@ -59,14 +59,6 @@ cdef inline uint64_t rows_of(const KdTree* tree, Py_ssize_t leaf) noexcept nogil
     return (1ULL << min(tree.counts[0] - leaf * PANEL, <int>PANEL)) - 1
 
 
-cdef inline uint64_t lanes_under(const vec* gaps, real limit) noexcept nogil:
-    cdef uint64_t lanes = 0
-    cdef int v
-    for v in range(PANEL_VECS):
-        lanes |= <uint64_t>less_mask(gaps[v], splat(limit)) << (v * LANES)
-    return lanes
-
-
 cdef inline real exact_distance(
     const Scan* scan, Py_ssize_t place, Py_ssize_t other, real gap_sum
 ) noexcept nogil:
@@ -86,8 +78,8 @@ cdef inline uint64_t neighbors_in(
     cdef int lane
     read_point(&scan.index.tree, place, point)
     gaps_to_points(norm, &scan.index.tree, point, leaf, gaps)
-    near = lanes_under(gaps, scan.bounds.limit)
-    doubtful = near & ~lanes_under(gaps, scan.bounds.sure)
+    near = lanes_under(<real*>gaps, scan.bounds.limit)
+    doubtful = near & ~lanes_under(<real*>gaps, scan.bounds.sure)
     while doubtful:
         lane, doubtful = lowest_bit(doubtful), doubtful & (doubtful - 1)
         if exact_distance(scan, place, leaf * PANEL + lane, (<real*>gaps)[lane]) > scan.density.eps:
@@ -115,7 +107,7 @@ cdef inline uint64_t rows_near_box(
                 norm, gaps[v], x, vmax(splat(box[0]), vmin(splat(box[PANEL]), x)), column
             )
         box += 2 * PANEL
-    return lanes_under(gaps, scan.bounds.limit)
+    return lanes_under(<real*>gaps, scan.bounds.limit)
 
 
 cdef inline void walk_from(

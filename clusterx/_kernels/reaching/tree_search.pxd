@@ -11,6 +11,7 @@ from clusterx._kernels.metrics cimport finish_sums
 from clusterx._kernels.neighbors cimport Neighbors, offer
 from clusterx._kernels.reaching.index cimport Bounds, Index, bounds_of, redone
 from clusterx._kernels.reaching.lists cimport Lists, add_to_list, close_list, is_hopeless
+from clusterx._kernels.reaching.shortlist cimport MOST_LISTED, Shortlist, merge_leaf
 from clusterx._kernels.runtime cimport Team, Worker, count_steps, run_tasks, should_stop
 from clusterx._kernels.tile cimport PANEL, PANEL_VECS, AbsoluteGap, LargestGap, SquaredGap
 from clusterx._kernels.vector cimport ceil_div, lowest_bit, prefetch_to_write, real, vec
@@ -33,22 +34,35 @@ ctypedef struct Query:
     const real* cells  # all that the metric has of it
 
 
+cdef inline void redo_leaf(
+    const Index* index, Query query, Py_ssize_t leaf, uint64_t lanes, real* distances
+) noexcept nogil:
+    cdef int lane
+    while lanes and index.source.metric.redo != metrics.NEVER:
+        lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
+        distances[lane] = redone(
+            index.source, distances[lane], query.cells, index.tree.order[leaf * PANEL + lane]
+        )
+
+
 cdef inline void find_nearest(Norm* norm, const Search* search, Query query) noexcept nogil:
     """A tag is the least row number inside, so that equal rows are not all visited."""
     cdef const Index* index = &search.index
     cdef Py_ssize_t k = search.nearest.k, leaf = query.leaf, i
-    cdef real last_distance = INFINITY
-    cdef Neighbors own = Neighbors(
-        k, search.nearest.distances + query.row * k, search.nearest.indices + query.row * k,
-        &last_distance,
-    )
+    cdef real* distances = search.nearest.distances + query.row * k
+    cdef int32_t* indices = search.nearest.indices + query.row * k
     cdef Ranked ranked = Ranked(index.tags, INFINITY, INFINITY, INFINITY)
+    cdef Shortlist[2] shortlists
     cdef vec[PANEL_VECS] gaps
+    cdef const int32_t* columns
     cdef uint64_t passed
-    cdef int32_t column
+    cdef real last
+    cdef Neighbors own = Neighbors(k, distances, indices, &last)
     cdef Bounds bounds
     cdef Walk walk
-    cdef int lane
+    cdef int lane, turn = 0
+    if k <= MOST_LISTED:
+        own.distances, own.indices = shortlists[0].distances, shortlists[0].indices
     for i in range(k):
         own.distances[i], own.indices[i] = INFINITY, INT32_MAX
     start_walk(&walk, &index.tree, query.point, leaf)
@@ -57,16 +71,22 @@ cdef inline void find_nearest(Norm* norm, const Search* search, Query query) noe
         passed, query.own_lane = admit(&ranked, leaf * PANEL, gaps) & ~query.own_lane, 0
         if passed:
             finish_sums(&index.source.metric, gaps, PANEL_VECS)
+            redo_leaf(index, query, leaf, passed, <real*>gaps)
+            columns = index.tree.order + leaf * PANEL
+            if k <= MOST_LISTED and merge_leaf(
+                &shortlists[turn], k, <real*>gaps, columns, passed, &shortlists[1 - turn]
+            ):
+                turn, passed = 1 - turn, 0
+                own.distances, own.indices = shortlists[turn].distances, shortlists[turn].indices
             while passed:
                 lane, passed = lowest_bit(passed), passed & (passed - 1)
-                column = index.tree.order[leaf * PANEL + lane]
-                offer(
-                    &own, 0, redone(index.source, (<real*>gaps)[lane], query.cells, column), column
-                )
-            bounds = bounds_of(&index.source.metric, last_distance)
+                offer(&own, 0, (<real*>gaps)[lane], columns[lane])
+            bounds = bounds_of(&index.source.metric, own.distances[k - 1])
             ranked.tie, ranked.limit = bounds.tie, bounds.limit
             ranked.last = own.indices[k - 1] * (1 + 3e-7 if sizeof(real) == 4 else 1)
         leaf = next_leaf(norm, &ranked, &walk)
+    for i in range(k):
+        distances[i], indices[i] = own.distances[i], own.indices[i]
 
 
 cdef inline void find_within(
@@ -88,10 +108,10 @@ cdef inline void find_within(
         passed, query.own_lane = admit(&within, leaf * PANEL, gaps) & ~query.own_lane, 0
         if passed:
             finish_sums(&index.source.metric, gaps, PANEL_VECS)
+            redo_leaf(index, query, leaf, passed, <real*>gaps)
         while passed:
             lane, passed = lowest_bit(passed), passed & (passed - 1)
-            column = index.tree.order[leaf * PANEL + lane]
-            distance = redone(index.source, (<real*>gaps)[lane], query.cells, column)
+            column, distance = index.tree.order[leaf * PANEL + lane], (<real*>gaps)[lane]
             if distance <= lists.radius and lists.indices != NULL:
                 add_to_list(lists, query.row, n_found, distance, column)
             n_found += distance <= lists.radius
