@@ -9,7 +9,7 @@ project(
 
 py = import('python').find_installation(pure: false)
 
-foreach folder : ['_base', '_batch', 'classify', 'cli', 'datasets', 'density', 'distance', 'hierarchy', 'mixture', 'partition', 'validation']
+foreach folder : ['_base', '_batch', 'classify', 'cli', 'datasets', 'density', 'distance', 'grid', 'hierarchy', 'mixture', 'partition', 'validation']
   install_subdir(
     'clusterx' / folder,
     install_dir: py.get_install_dir() / 'clusterx',

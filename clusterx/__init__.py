@@ -12,6 +12,7 @@ from clusterx.classify.classifiers import (
     prototype_classifier,
 )
 from clusterx.density.dbscan import DBSCANResult, dbscan
+from clusterx.density.denclue import DenclueResult, denclue
 from clusterx.density.hdbscan import HDBSCANResult, hdbscan
 from clusterx.density.k_distances import KDistances, k_distances
 from clusterx.density.optics import OPTICSResult, optics
@@ -21,15 +22,29 @@ from clusterx.distance.metrics import Gower, Mahalanobis, Minkowski, SkipMissing
 from clusterx.distance.neighbors import Neighbors, RadiusNeighbors, knn, within_radius
 from clusterx.distance.pairwise import cdist, pdist, similarity
 from clusterx.distance.scaling import standardize
+from clusterx.grid.clique import CliqueResult, SubspaceCluster, clique
+from clusterx.grid.sting import Cells, StingResult, sting
+from clusterx.grid.wavecluster import WaveClusterResult, wavecluster
+from clusterx.hierarchy.birch import BirchResult, birch
+from clusterx.hierarchy.chameleon import ChameleonResult, chameleon
 from clusterx.hierarchy.comparison import tree_distance
+from clusterx.hierarchy.cure import CureResult, cure
 from clusterx.hierarchy.linkage import cluster_variables, linkage
 from clusterx.hierarchy.tree import Tree
+from clusterx.mixture.bayesian import BayesianMixture, bayesian_mixture
 from clusterx.mixture.gaussian import gaussian_mixture
 from clusterx.mixture.prior import MixturePrior
 from clusterx.mixture.result import MixtureResult
 from clusterx.mixture.selection import MixtureSelection, select_mixture
+from clusterx.partition.bisecting import BisectingResult, bisecting_kmeans
+from clusterx.partition.genetic import GeneticResult, genetic_kmeans
+from clusterx.partition.isodata import IsodataResult, isodata
 from clusterx.partition.kmeans import KMeansResult, kmeans
 from clusterx.partition.kmedoids import KMedoidsResult, kmedoids
+from clusterx.partition.leader import leader
+from clusterx.partition.maxmin import maxmin
+from clusterx.partition.minibatch import MiniBatchResult, minibatch_kmeans
+from clusterx.partition.threshold import ThresholdResult
 from clusterx.validation.choice import Choice, choose_k
 from clusterx.validation.comparison import Comparison, compare
 from clusterx.validation.description import Description, describe
@@ -46,20 +61,31 @@ from clusterx.validation.shadow import Shadow, shadow
 from clusterx.validation.silhouette import Silhouette, silhouette
 
 __all__ = [
+    "BayesianMixture",
+    "BirchResult",
+    "BisectingResult",
+    "Cells",
+    "ChameleonResult",
     "Choice",
     "Classifier",
+    "CliqueResult",
     "Clustering",
     "Comparison",
     "ConvergenceWarning",
+    "CureResult",
     "DBSCANResult",
+    "DenclueResult",
     "Description",
     "Gap",
+    "GeneticResult",
     "Gower",
     "HDBSCANResult",
+    "IsodataResult",
     "KDistances",
     "KMeansResult",
     "KMedoidsResult",
     "Mahalanobis",
+    "MiniBatchResult",
     "Minkowski",
     "MixturePrior",
     "MixtureResult",
@@ -71,33 +97,49 @@ __all__ = [
     "Shadow",
     "Silhouette",
     "SkipMissing",
+    "StingResult",
+    "SubspaceCluster",
     "SumsOfSquares",
+    "ThresholdResult",
     "Tree",
+    "WaveClusterResult",
     "__version__",
     "average_distance_classifier",
     "batch",
+    "bayesian_mixture",
+    "birch",
+    "bisecting_kmeans",
     "calinski_harabasz",
     "cdist",
     "centroid_classifier",
+    "chameleon",
     "choose_k",
+    "clique",
     "cluster_variables",
     "compare",
+    "cure",
     "datasets",
     "davies_bouldin",
     "dbscan",
+    "denclue",
     "describe",
     "dunn",
     "gap_statistic",
     "gaussian_mixture",
+    "genetic_kmeans",
     "graph_distances",
     "graph_jaccard",
     "hdbscan",
+    "isodata",
     "k_distances",
     "kmeans",
     "kmedoids",
     "knn",
     "knn_classifier",
+    "leader",
     "linkage",
+    "maxmin",
+    "minibatch_kmeans",
     "optics",
     "pdist",
     "prototype_classifier",
@@ -109,7 +151,9 @@ __all__ = [
     "similarity",
     "squareform",
     "standardize",
+    "sting",
     "sums_of_squares",
     "tree_distance",
+    "wavecluster",
     "within_radius",
 ]

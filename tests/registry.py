@@ -156,6 +156,34 @@ def classifier(name, takes_sparse=False, **options):
     )
 
 
+def classical(name, call, slow=None, **traits):
+    return Entry(name, call, slow=slow, **{"copies": 6} | traits)
+
+
+def seeded(name, k=3, slow_shape=None, traits=None, **options):
+    def call(X, k=k, **shared):
+        return getattr(cx, name)(X, k, rng=1, **options, **shared)
+
+    slow = slow_shape and (lambda: call(noise(*slow_shape[:2]), slow_shape[2]))
+    return classical(name, call, slow, **traits or {})
+
+
+def reach_of(X, **shared):
+    """A length that follows the units."""
+    n_threads = shared.get("n_threads")
+    return 0.4321 * cx.maxmin(X, 1, metric="euclidean", n_threads=n_threads).threshold or 1.0
+
+
+def narrow(name):
+    """Of a wide table, a grid method gets the first columns."""
+
+    def call(X, **shared):
+        is_wide = type(X) is np.ndarray and X.ndim == 2 and X.shape[1] > 4
+        return getattr(cx, name)(X[:, :3] if is_wide else X, **shared)
+
+    return classical(name, call, has_progress=False, keeps_float32=False)
+
+
 def plain_tree(X):
     return cx.linkage(X, metric="euclidean")
 
@@ -305,6 +333,56 @@ ENTRIES = [
     classifier("prototype_classifier", rng=1),
     classifier("average_distance_classifier", takes_sparse=True),
     classifier("knn_classifier", takes_sparse=True),
+    seeded("bisecting_kmeans", 4, (400_000, 30, 2000), {"takes_sparse": True}),
+    seeded("minibatch_kmeans", 3, (200_000, 100, 4000), {"takes_sparse": True}),
+    seeded(
+        "genetic_kmeans",
+        3,
+        (100_000, 10, 100),
+        {"takes_sparse": True, "is_on_all_pairs": True},
+        population=3,
+        patience=2,
+    ),
+    seeded("isodata", 3, (200_000, 30, 500)),
+    seeded("cure", 3, (100_000, 40, 500)),
+    seeded(
+        "chameleon",
+        3,
+        (100_000, 2, 3),
+        {"takes_sparse": True, "is_on_all_pairs": True, "copies": 20},
+        metric="euclidean",
+    ),
+    seeded(
+        "bayesian_mixture", 2, (20_000, 60, 2), {"is_on_all_pairs": True}, n_draws=16, burn_in=400
+    ),
+    classical(
+        "leader",
+        lambda X, **s: cx.leader(X, reach_of(X, **s), metric="euclidean", **s),
+        lambda: cx.leader(noise(100_000, 20), 0.1),
+    ),
+    classical(
+        "leader fixed",
+        lambda X, **s: cx.leader(X, reach_of(X, **s), fixed=True, metric="euclidean", **s),
+        lambda: cx.leader(noise(100_000, 20), 0.1, fixed=True),
+        takes_sparse=True,
+    ),
+    classical(
+        "maxmin",
+        lambda X, **s: cx.maxmin(X, 0.7, metric="euclidean", **s),
+        lambda: cx.maxmin(noise(100_000, 20), 0.01),
+        takes_sparse=True,
+    ),
+    classical(
+        "birch",
+        lambda X, **s: cx.birch(X, reach_of(X, **s) / 2, **s),
+        lambda: cx.birch(noise(500_000, 30), 0.5),
+    ),
+    classical("denclue", cx.denclue, lambda: cx.denclue(noise(50_000, 10)), is_on_all_pairs=True),
+    narrow("sting"),
+    narrow("wavecluster"),
+    classical(
+        "clique", cx.clique, lambda: cx.clique(noise(100_000, 200)), is_on_all_pairs=True, copies=60
+    ),
     Entry("shadow", shadows, 0, takes_sparse=True, has_progress=False),
     Entry("rank", ranked, 0, takes_sparse=True, is_on_all_pairs=True),
     Entry(

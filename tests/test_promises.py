@@ -25,6 +25,9 @@ import naive
 from processes import run_python
 from registry import ENTRIES, WITHOUT_ROWS, arrays_of, assert_same_bits, each_entry
 
+PREDICTING = ("kmeans", "kmedoids", "gaussian", "dbscan", "maxmin", "bisecting", "minibatch")
+PREDICTING += ("genetic", "isodata", "birch", "cure", "bayesian", "sting", "wavecluster")
+
 
 def table(n=60, d=4):
     """Multiples of 1/1024, so that float32 and a shift by 1.7e9 hold them exactly."""
@@ -48,7 +51,7 @@ def test_every_public_function_is_registered():
 
 @pytest.mark.kernel
 class TestExact:
-    @each_entry(lambda entry: entry.name.startswith(("kmeans", "kmedoids", "gaussian", "dbscan")))
+    @each_entry(lambda entry: entry.name.startswith(PREDICTING))
     @pytest.mark.parametrize("dtype", [np.float32, np.float64])
     def test_predict_returns_the_labels(self, entry, dtype):
         X = np.random.default_rng(0).integers(1, 9, (3000, 3)).astype(dtype) / 7  # full of ties

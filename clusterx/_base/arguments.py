@@ -28,11 +28,22 @@ def real_number(value: Any, name: str) -> float:
     return float(value)
 
 
+def length(value: Any, name: str) -> float:
+    number = real_number(value, name)
+    if not 0 <= number < math.inf:
+        raise ValueError(f"{name} must be finite and not negative, not {number}")
+    return number
+
+
 def tolerance(value: Any) -> float:
-    tol = real_number(value, "tol")
-    if not 0 <= tol < math.inf:
-        raise ValueError(f"tol must be finite and not negative, not {tol}")
-    return tol
+    return length(value, "tol")
+
+
+def share(value: Any, name: str) -> float:
+    number = real_number(value, name)
+    if not 0 <= number <= 1:
+        raise ValueError(f"{name} must be from 0 to 1, not {number}")
+    return number
 
 
 def positive_number(value: Any, name: str) -> float:

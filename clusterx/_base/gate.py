@@ -43,7 +43,17 @@ class Table(NamedTuple):
         return type(self.values) is SparseRows
 
     def take(self, rows: Array) -> "Table":
-        return self._replace(values=self.values.take(rows) if self.is_sparse else self.values[rows])
+        return self._replace(
+            values=self.values.take(rows) if self.is_sparse else self.values.take(rows, axis=0)
+        )
+
+    def dense(self) -> Array:
+        """For a few rows."""
+        if not self.is_sparse:
+            return np.asarray(self.values)
+        rows, cells = self.values, np.zeros(self.values.shape, self.dtype)
+        cells[np.repeat(np.arange(self.n_rows), np.diff(rows.offsets)), rows.indices] = rows.values
+        return cells
 
 
 def as_table(
@@ -57,6 +67,8 @@ def as_table(
     keeps_maps: bool = False,
 ) -> Table:
     """Check a user's table, and convert it only if kernels cannot read it in place."""
+    if type(table) is Table:  # from one method to another
+        return table
     if type(table) is not np.ndarray and is_sparse(table):
         if not takes_sparse:
             raise TypeError(

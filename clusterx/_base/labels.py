@@ -7,6 +7,7 @@ import numpy as np
 from clusterx._base.cells import is_missing
 from clusterx._base.result import Clustering, counted
 from clusterx._base.types import Array, Labels
+from clusterx._kernels import paths
 
 
 class Coded(NamedTuple):
@@ -86,3 +87,11 @@ def grouped(codes: Labels, k: int) -> tuple[Array, Array]:
     keys = (codes + 1).astype(np.min_scalar_type(k + 1))  # NumPy sorts short keys by radix
     ends = np.bincount(keys, minlength=k + 1).cumsum()
     return np.argsort(keys, kind="stable")[ends[0] :], ends - ends[0]
+
+
+def components(n_nodes: int, ends: Array, other_ends: Array) -> Labels:
+    """For each node of a graph, the lowest one that it is connected to."""
+    roots = np.empty(n_nodes, np.int32)
+    if n_nodes:
+        paths.join_nodes(ends.astype(np.int64), other_ends.astype(np.int64), roots)
+    return roots

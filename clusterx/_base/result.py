@@ -90,9 +90,10 @@ class Clustering(Result):
         return Summary("\n".join(lines))
 
     def _headline(self) -> str:
-        n_noise = len(self.labels) - int(self.sizes.sum())
+        n_members = int(self.sizes.sum())
+        n_noise = 0 if self.labels is None else len(self.labels) - n_members
         noise = f", {n_noise:,} of them noise" if n_noise else ""
-        return f"{counted(len(self.labels), 'row')} in {counted(self.k, 'cluster')}{noise}"
+        return f"{counted(n_members + n_noise, 'row')} in {counted(self.k, 'cluster')}{noise}"
 
     def _summary_lines(self) -> list[str]:
         return [self._headline()]

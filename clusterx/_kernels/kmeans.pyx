@@ -6,8 +6,9 @@ from clusterx._kernels.arrays cimport address_of
 from clusterx._kernels.means cimport state
 from clusterx._kernels.means.cells cimport Layout
 from clusterx._kernels.means.fit cimport Fit, fit_kmeans
+from clusterx._kernels.means.minibatch cimport Means, follow_batches
 from clusterx._kernels.means.points cimport Rows
-from clusterx._kernels.means.predict cimport predict_nearest
+from clusterx._kernels.means.predict cimport measure_rows, predict_nearest
 from clusterx._kernels.means.screen cimport Screen
 from clusterx._kernels.means.state cimport Problem
 from clusterx._kernels.runtime cimport Call, Monitor, Team
@@ -144,6 +145,36 @@ def predict(source, const double[:, ::1] centers, int32_t[::1] labels, Monitor m
     with nogil:
         succeeded = predict_nearest(
             &screen, &centers[0, 0], centers.shape[0], &monitor.team, &labels[0]
+        )
+    monitor.raise_if_stopped()
+    if not succeeded:
+        raise MemoryError
+
+
+def follow(source, Py_ssize_t size, double[:, ::1] centers, double[::1] counts, Monitor monitor):
+    """Update the centres and their counts, by batches from the source's subset."""
+    cdef Layout layout
+    cdef Rows rows = view_rows(source, &layout)
+    cdef Means means = Means(centers.shape[0], &centers[0, 0], &counts[0])
+    cdef bint succeeded
+    with nogil:
+        succeeded = follow_batches(rows, size, means, &monitor.team)
+    monitor.raise_if_stopped()
+    if not succeeded:
+        raise MemoryError
+
+
+def squares_to(
+    source, const double[:, ::1] centers, const int32_t[::1] labels, double[::1] squares,
+    Monitor monitor,
+):
+    """Each row's squared distance to the centre that its label names."""
+    cdef Layout layout
+    cdef Rows rows = view_rows(source, &layout)
+    cdef bint succeeded
+    with nogil:
+        succeeded = measure_rows(
+            &rows, &centers[0, 0], centers.shape[0], &labels[0], &monitor.team, &squares[0]
         )
     monitor.raise_if_stopped()
     if not succeeded:

@@ -27,6 +27,12 @@ kernels = {
   'spanning_tree': [64],
   'sparse_pairs': [64],
   'triangle': [64],
+  'gibbs': [64],
+  'binning': [64],
+  'climbing': [64],
+  'representatives': [64],
+  'feature_tree': [64],
+  'thresholds': [64],
 }
 
 cc = meson.get_compiler('c')

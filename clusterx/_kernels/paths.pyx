@@ -1,4 +1,4 @@
-"""Shortest paths from every node of a graph, one source to a task."""
+"""A graph's shortest paths, one source to a task, and its components."""
 
 from cython cimport floating
 from libc.math cimport INFINITY
@@ -8,6 +8,7 @@ from clusterx._kernels.heap cimport Heap, change_key, empty_heap, push, remove
 from clusterx._kernels.runtime cimport (
     Arena, Monitor, Worker, allocate, count_steps, release, run_tasks,
 )
+from clusterx._kernels.union_find cimport reset_sets, unite_among_threads
 
 
 ctypedef struct Scratch:
@@ -111,3 +112,14 @@ def shortest_paths(
     monitor.raise_if_stopped()
     if arena.failed:
         raise MemoryError
+
+
+def join_nodes(const int64_t[::1] ends, const int64_t[::1] other_ends, int32_t[::1] roots):
+    """Give each node the lowest one that the edges connect it to."""
+    cdef Py_ssize_t i
+    with nogil:
+        reset_sets(&roots[0], roots.shape[0])
+        for i in range(ends.shape[0]):
+            unite_among_threads(&roots[0], <int32_t>ends[i], <int32_t>other_ends[i])
+        for i in range(roots.shape[0]):  # a parent is lower, and so is already done
+            roots[i] = <int32_t>i if roots[i] < 0 else roots[roots[i]]

@@ -10,6 +10,7 @@ from clusterx._base.cells import row_blocks
 from clusterx._base.gate import Table
 from clusterx._base.job import Job
 from clusterx._base.labels import Coded, coded, grouped, label_array
+from clusterx._base.moments import moments_of
 from clusterx._base.result import Result, counted
 from clusterx._base.steps import run, together, with_defaults
 from clusterx._base.types import Array, Floats, Labels, Seed, TableLike
@@ -18,7 +19,6 @@ from clusterx.distance._items import Items, as_items
 from clusterx.distance._label_sums import mean_distances
 from clusterx.distance.metrics import Gower, Metric, SkipMissing
 from clusterx.partition.kmeans import kmeans, kmeans_steps
-from clusterx.validation._labelled import moments_of
 
 _WITHOUT_MEANS = ("jaccard", "hamming", "haversine", "precomputed")
 

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from clusterx._base.cells import FLOAT64, NamedCells
+from clusterx._base.cells import FLOAT64, Columns, NamedCells
 from clusterx._base.gate import Table, as_table, matched
 from clusterx._base.job import Job
 from clusterx._base.mixed import MixedTable
@@ -87,3 +87,12 @@ def _extreme_rows(table: MixedTable) -> Array:
         if cells.dtype.kind == "f" and not np.isnan(cells).all():
             rows += [np.nanargmin(cells), np.nanargmax(cells)]
     return np.unique(np.array(rows, np.intp))
+
+
+def nearest_points(X: TableLike, points: Array, columns: Columns, job: Job) -> Labels:
+    """Each dense row's nearest point, by Euclidean distance."""
+    table = matched(as_table(X, "X", job), "the fitted table", columns, points.shape[1])
+    sides = (
+        Items(side, "euclidean").in_float64() for side in (table, as_table(points, "points", job))
+    )
+    return nearest_among(next(sides), next(sides), job)[0][:, 0]

@@ -35,6 +35,14 @@ def first_copies(rows: Array, n_copies: int) -> Kept:
     return Kept(np.flatnonzero(is_kept), (np.cumsum(is_kept) - 1)[stand_ins])
 
 
+def among_rows(pairs: Pairs, rows: Array, job: Job) -> Pairs:
+    """For some dense rows, with what the metric has learned from all."""
+    if pairs.prepared is None or len(rows) == pairs.n_rows:
+        return pairs
+    kept = pairs.prepared.y[rows]
+    return dense_pairs(pairs.prepared._replace(x=kept, y=kept), pairs.dtype, job)
+
+
 def without_twins(
     pairs: Pairs, n_copies: int, is_mutual: bool, job: Job
 ) -> tuple[Pairs, Kept, Kept] | None:
@@ -46,6 +54,7 @@ def without_twins(
     rows = columns if is_mutual else first_copies(x, 1)
     if len(rows.rows) * len(columns.rows) > _MOST_KEPT * pairs.n_rows * pairs.n_columns:
         return None
-    y = y[columns.rows]
-    prepared = pairs.prepared._replace(x=y if is_mutual else x[rows.rows], y=y)
+    if is_mutual:
+        return among_rows(pairs, rows.rows, job), rows, columns
+    prepared = pairs.prepared._replace(x=x[rows.rows], y=y[columns.rows])
     return dense_pairs(prepared, pairs.dtype, job), rows, columns

@@ -1,7 +1,6 @@
 """Exact neighbour search."""
 
 import dataclasses
-import math
 
 import numpy as np
 
@@ -128,9 +127,7 @@ def within_radius(
     >>> found.indices, found.offsets
     (array([1, 0, 3, 2], dtype=int32), array([0, 1, 2, 3, 4]))
     """
-    job, radius = Job(n_threads, progress), arguments.real_number(radius, "radius")
-    if not 0 <= radius < math.inf:
-        raise ValueError(f"radius must be finite and not negative, not {radius}")
+    job, radius = Job(n_threads, progress), arguments.length(radius, "radius")
     pairs, asked, items = _open(X, queries, metric, job)
     with job.showing("within_radius", "rows", asked.n_rows):
         indices, distances, offsets = _search.within(pairs, asked, items, radius, job)

@@ -71,14 +71,7 @@ class Density(NamedTuple):
         """Among all the table's columns, in its units."""
         space, shape = self.space, self.shapes[component % len(self.shapes)]
         inner = self.volumes[component] * (shape if shape.ndim == 2 else np.diag(shape))
-        if len(space.others):
-            extend = np.zeros((len(space.columns), len(space.origin)))
-            extend[:, space.columns], extend[:, space.others] = np.eye(len(inner)), space.slopes
-            inner = extend.T @ inner @ extend
-            inner = (inner + inner.T) / 2
-        with np.errstate(over="ignore", under="ignore"):
-            covariance: Array = inner / space.scale / space.scale
-        return covariance
+        return space.covariances_in_table(inner)
 
     def deviations(self, component: int, normals: Array) -> Array:
         """From standard normal rows."""

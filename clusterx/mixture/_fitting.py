@@ -110,9 +110,7 @@ def open_problem(
 ) -> Problem:
     if not (prior is None or isinstance(prior, bool | np.bool_ | MixturePrior)):
         raise TypeError(f"prior must be None, True, False or a MixturePrior, not {prior!r}")
-    ridge = arguments.real_number(ridge, "ridge")
-    if not 0 <= ridge < math.inf:
-        raise ValueError(f"ridge must be finite and not negative, not {ridge}")
+    ridge = arguments.length(ridge, "ridge")
     limit = arguments.whole_number(
         DEFAULT_MAX_ITER if max_iter is None else max_iter, "max_iter", 1
     )

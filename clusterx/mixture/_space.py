@@ -9,6 +9,7 @@ from clusterx import _kernels
 from clusterx._base.cells import Columns, name_column, row_blocks
 from clusterx._base.gate import Table
 from clusterx._base.job import Job
+from clusterx._base.scales import power_of_two
 from clusterx._base.types import Array
 
 _SAMPLED_ROWS = 255
@@ -65,6 +66,17 @@ class Space(NamedTuple):
         unscaled: Array = (values + self.origin) / self.scale
         return unscaled
 
+    def covariances_in_table(self, inner: Array) -> Array:
+        """One or many, among all the table's columns and in its units."""
+        if len(self.others):
+            extend = np.zeros((len(self.columns), len(self.origin)))
+            extend[:, self.columns], extend[:, self.others] = np.eye(len(self.columns)), self.slopes
+            inner = extend.T @ inner @ extend
+            inner = (inner + inner.swapaxes(-1, -2)) / 2
+        with np.errstate(over="ignore", under="ignore"):
+            covariances: Array = inner / self.scale / self.scale
+        return covariances
+
 
 class Sample(NamedTuple):
     """The rows to fit, with what is known of their columns."""
@@ -105,7 +117,7 @@ def survey_table(
 ) -> Sample:
     """Rows of weight 0 must already be gone."""
     n, width = table.values.shape
-    scale = math.ldexp(1, min(-math.frexp(table.largest)[1], 1000))
+    scale = power_of_two(table.largest, 0)
     picked = np.multiply(table.values[:: n // _SAMPLED_ROWS + 1], scale, dtype=float)
     origin = np.sort(picked, axis=0)[len(picked) // 2]
     total = n if weights is None else float(weights.sum())

@@ -1,6 +1,5 @@
 """A table as the k-means kernels read it."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ from clusterx._base.cells import FLOAT64, is_memory_map, is_ready
 from clusterx._base.directions import row_lengths
 from clusterx._base.gate import Table
 from clusterx._base.job import Job
+from clusterx._base.scales import power_of_two
 from clusterx._base.sparse import columns_in_use
 from clusterx._base.types import Array, Labels
 
@@ -65,11 +65,6 @@ def scales_for(largest: Array) -> Array:
     return scales
 
 
-def _power_of_two(largest: float, exponent: int) -> float:
-    """What brings `largest` just under 2^exponent. Multiplying by it is exact."""
-    return math.ldexp(1, min(exponent - math.frexp(largest)[1], 1000))
-
-
 def open_source(table: Table, k: int, is_cosine: bool, centers: Array | None, job: Job) -> Source:
     """The rows, to be compared with `k` centres: `centers`, if they are known yet."""
     n_rows, width = table.values.shape
@@ -81,7 +76,7 @@ def open_source(table: Table, k: int, is_cosine: bool, centers: Array | None, jo
         largest = table.largest
         if centers is not None:
             largest = max(largest, float(centers.max()), -float(centers.min()))
-        scale, factors = _power_of_two(largest, _TOP_EXPONENT), None
+        scale, factors = power_of_two(largest, _TOP_EXPONENT), None
 
     rows = table.values
     if not table.is_sparse:
@@ -118,7 +113,7 @@ def weighted(source: Source, weights: Array) -> Source:
         weights, factors = weights[subset], None if factors is None else factors[subset]
     if weights.min() < _LIGHTEST * heaviest:
         raise ValueError(f"weights must be 0 or at least {_LIGHTEST:g} of the largest")
-    scale = _power_of_two(heaviest, 0)
+    scale = power_of_two(heaviest, 0)
     return source._replace(
         n_rows=len(weights),
         factors=factors,
@@ -134,3 +129,20 @@ def nearest_centers(source: Source, scaled_centers: Array, job: Job) -> Labels:
     job.sized(source.n_rows * (len(scaled_centers) + 16) * (source.row_cost + 4))
     _kernels.load("kmeans", 4).predict(source, scaled_centers, labels, job)
     return labels
+
+
+def squares_to(source: Source, scaled_centers: Array, labels: Labels, job: Job) -> Array:
+    """From each row to its label's centre, in scaled units."""
+    squares = np.empty(source.n_rows)
+    job.sized(source.n_rows * (8 * source.row_cost + 30))
+    _kernels.load("kmeans", 4).squares_to(source, scaled_centers, labels, squares, job)
+    return squares
+
+
+def assigned(table: Table, centers: Array, weights: Array | None, job: Job) -> tuple[Labels, float]:
+    """Each row's nearest centre, and the inertia."""
+    source = open_source(table, len(centers), False, centers, job)
+    labels = nearest_centers(source, scaled := source.scaled(centers), job)
+    squares = squares_to(source, scaled, labels, job)
+    total = float((squares if weights is None else squares * weights).sum())
+    return labels, total / source.scale / source.scale

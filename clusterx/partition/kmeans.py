@@ -105,13 +105,16 @@ class KMeansResult(Clustering):
         return matched(table, "the fitted table", self.columns, self.centers.shape[1])
 
     def _headline(self) -> str:
-        return f"{super()._headline()}, inertia {self.inertia:.6g}"
+        return super()._headline() + f", inertia {self.inertia:.6g}" * (self.labels is not None)
+
+    def _title(self) -> str:
+        return "Cosine k-means" if self.metric == "cosine" else "k-means"
 
     def _summary_lines(self) -> list[str]:
         ending = "Converged" if self.converged else "Not converged"
         shown = columns_shown(self.centers)
         return [
-            f"{'Cosine k-means' if self.metric == 'cosine' else 'k-means'}: {self._headline()}",
+            f"{self._title()}: {self._headline()}",
             f"{ending} after {counted(self.n_iter, 'round')}. Sizes and centres{shown}:",
         ]
 
@@ -240,7 +243,7 @@ def kmeans_steps(
     table = as_table(X, "X", job, takes_sparse=True, keeps_maps=True)
     given = None
     if settings.start == "given":
-        given = _given_centers(options["init"], k, table, metric, job)
+        given = given_centers(options["init"], k, table, metric, job)
     all_rows = source = open_source(table, k, metric == "cosine", given, job)
     if weights is not None:
         source = weighted(source, as_weights(weights, "weights", table.n_rows, "row", job))
@@ -288,7 +291,7 @@ def kmeans_steps(
     )
 
 
-def _given_centers(init: TableLike, k: int, table: Table, metric: str, job: Job) -> Array:
+def given_centers(init: TableLike, k: int, table: Table, metric: str, job: Job) -> Array:
     given = as_table(init.toarray() if is_sparse(init) else init, "init", job)
     if given.n_rows != k:
         raise ValueError(f"init has {counted(given.n_rows, 'row')}, but k is {k}")

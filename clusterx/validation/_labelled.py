@@ -1,25 +1,21 @@
 """Rows with labels, and the sums that indices are made of."""
 
-import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from clusterx import _kernels
-from clusterx._base.cells import FLOAT64, converted, float_type
-from clusterx._base.gate import Table
 from clusterx._base.job import Job
 from clusterx._base.labels import coded, grouped, label_array
 from clusterx._base.memory import check_fits
+from clusterx._base.moments import moments_of
 from clusterx._base.result import counted
+from clusterx._base.scales import power_of_two
 from clusterx._base.types import Array, Labels, TableLike
 from clusterx.distance._items import Items, as_items, finite_pairs, first_line
 from clusterx.distance._label_sums import sums_by_label
 from clusterx.distance._matrix import Matrix
 from clusterx.distance.metrics import Metric
-
-_MOST_STRIPES = 64
 
 
 class Labelled(NamedTuple):
@@ -52,54 +48,6 @@ def as_labelled(X: TableLike, labels: Any, metric: Metric | None, job: Job) -> L
     return with_labels(as_items(X, metric, job, keeps_float32=True), labels)
 
 
-class Moments(NamedTuple):
-    """Times `scale`, which keeps squares in range. A mean is an anchor row plus an offset."""
-
-    scale: float
-    anchors: Array
-    offsets: Array
-    squares: Array  # by cluster and column
-    distances: Array  # to the mean, summed by cluster
-
-    @property
-    def means(self) -> Array:
-        means: Array = (self.anchors + self.offsets) / self.scale
-        return means
-
-    @property
-    def shifted_means(self) -> Array:
-        """About the first anchor, where they have all their digits."""
-        shifted: Array = (self.anchors - self.anchors[0]) + self.offsets
-        return shifted
-
-
-def moments_of(table: Table, codes: Labels, k: int, job: Job) -> Moments:
-    values = converted(table.values, float_type(table.values.dtype))
-    (n, width), scale = values.shape, math.ldexp(1, min(400 - math.frexp(table.largest)[1], 1000))
-    padded = -(-width // 8) * 8
-    members = np.empty(k + 1, np.intp)
-    members[codes] = np.arange(n)
-    anchors, offsets = np.zeros((2, k, padded + 8))
-    np.multiply(values[members[:k]], scale, out=anchors[:, :width], dtype=FLOAT64)
-    n_stripes = max(min(n // max(4096, 16 * k), _MOST_STRIPES), 1)
-
-    def summed(about: Array | None) -> Array:
-        sums = np.zeros((n_stripes, *anchors.shape))
-        kernel = _kernels.load("label_moments", 8)
-        kernel.sum_about(
-            values, scale, codes, anchors, about, sums, job.sized(n * (8 * width + 40))
-        )
-        total: Array = sums.sum(axis=0)
-        return total
-
-    first = summed(None)
-    offsets[:, :width] = first[:, :width] / first[:, padded, None]
-    second = summed(offsets)
-    return Moments(
-        scale, anchors[:, :width], offsets[:, :width], second[:, :width], second[:, padded]
-    )
-
-
 class DistanceSums(NamedTuple):
     """For some rows, their distances (or squares) times `unit`, summed over each cluster."""
 
@@ -118,7 +66,7 @@ def distance_sums(
     is_whole = not sorts and len(rows) == len(labelled.codes)
     pairs = finite_pairs(labelled.items if is_whole else labelled.items.take(rows), job)
     largest = pairs.largest or first_line(pairs, job).max(initial=0)
-    unit = math.ldexp(1, min(300 - math.frexp(largest)[1], 1000))
+    unit = power_of_two(largest, 300)
     listed = np.arange(len(rows)) if sorts else np.searchsorted(rows, order)
     relation = "sorted" if sorts else "same"
     with job.showing(label, "rows", len(rows)):

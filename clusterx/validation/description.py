@@ -8,10 +8,11 @@ import numpy as np
 from clusterx._base.cells import Columns
 from clusterx._base.gate import as_table
 from clusterx._base.job import Job
+from clusterx._base.moments import moments_of
 from clusterx._base.result import Result, Summary, cluster_table, counted
 from clusterx._base.types import Array, Floats, TableLike
 from clusterx.distance._items import Items
-from clusterx.validation._labelled import moments_of, with_labels
+from clusterx.validation._labelled import with_labels
 
 _N_TRAITS_SHOWN = 3
 

@@ -11,11 +11,12 @@ from clusterx._base import arguments
 from clusterx._base.cells import FLOAT64, converted
 from clusterx._base.gate import Table, as_table
 from clusterx._base.job import Job
+from clusterx._base.moments import moments_of
 from clusterx._base.result import Result, Summary, format_table
 from clusterx._base.types import Array, Bar, Floats, Seed, TableLike
 from clusterx.distance._items import Items
 from clusterx.partition.kmeans import KMeansResult
-from clusterx.validation._labelled import moments_of, with_labels
+from clusterx.validation._labelled import with_labels
 from clusterx.validation._methods import Method, checked_ks, checked_method, fits_for
 
 _CELLS_AT_ONCE = 1 << 19  # of reference sets and their labels

@@ -1,15 +1,17 @@
-# Each row's nearest among given centres.
+# Each row's nearest among given centres, and its distance.
 
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from clusterx._kernels.means.book cimport Book, code_centers, note_longest, open_book
 from clusterx._kernels.means.nearest cimport find_nearest
-from clusterx._kernels.means.points cimport note_length
+from clusterx._kernels.means.points cimport Center, Row, Rows, note_length, row_at, squared_distance
 from clusterx._kernels.means.screen cimport (
     Screen, Tile, foresee, open_screen, open_tiles, take_from,
 )
-from clusterx._kernels.runtime cimport Arena, Team, Worker, allocate, release, run_tasks
+from clusterx._kernels.runtime cimport (
+    Arena, Team, Worker, allocate, allocate_zeros, release, run_tasks,
+)
 from clusterx._kernels.tile cimport PANEL
 from clusterx._kernels.vector cimport ceil_div
 
@@ -65,5 +67,45 @@ cdef inline bint predict_nearest(
         run_tasks(team, enter_task, &job, ceil_div(k, PANEL))
         note_longest(&job.book, &screen.coding)
         run_tasks(team, label_task, &job, ceil_div(screen.rows.n, job.task_panels * PANEL))
+    release(&arena)
+    return not arena.failed
+
+
+ctypedef struct Measuring:
+    const Rows* rows
+    const Center* centers
+    const int32_t* labels
+    double* squares
+    double* scratch
+    Py_ssize_t task_rows
+
+
+cdef inline void squares_task(void* context, Py_ssize_t task, Worker* worker) noexcept nogil:
+    cdef Measuring job = (<Measuring*>context)[0]
+    cdef Py_ssize_t i
+    cdef Row row
+    for i in range(task * job.task_rows, min((task + 1) * job.task_rows, job.rows.n)):
+        row = row_at(job.rows, i, job.scratch + worker.slot * job.rows.padded)
+        job.squares[i] = squared_distance(&row, job.centers + job.labels[i])
+
+
+cdef inline bint measure_rows(
+    const Rows* rows, const double* values, Py_ssize_t k, const int32_t* labels, Team* team,
+    double* squares,
+) noexcept nogil:
+    """Each row's squared distance to its label's centre. Return False if memory ran out."""
+    cdef Arena arena = Arena(NULL, False)
+    cdef Center* centers = <Center*>allocate(&arena, k, sizeof(Center))
+    cdef double* room = <double*>allocate_zeros(&arena, (k + team.n_threads) * rows.padded, 8)
+    cdef Measuring job = Measuring(
+        rows, centers, labels, squares, room + k * rows.padded, (1 << 16) // rows.padded + 64
+    )
+    cdef Py_ssize_t j
+    if not arena.failed:
+        for j in range(k):
+            centers[j].values, centers[j].factor = room + j * rows.padded, 1
+            memcpy(centers[j].values, values + j * rows.width, rows.width * sizeof(double))
+            note_length(centers + j, rows)
+        run_tasks(team, squares_task, &job, ceil_div(rows.n, job.task_rows))
     release(&arena)
     return not arena.failed

@@ -1,0 +1,62 @@
+"""The means and scatters of labelled rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from clusterx import _kernels
+from clusterx._base.cells import FLOAT64, converted, float_type
+from clusterx._base.gate import Table
+from clusterx._base.job import Job
+from clusterx._base.scales import power_of_two
+from clusterx._base.types import Array, Labels
+
+_MOST_STRIPES = 64
+
+
+class Moments(NamedTuple):
+    """Times `scale`, which keeps squares in range. A mean is an anchor row plus an offset."""
+
+    scale: float
+    anchors: Array
+    offsets: Array
+    squares: Array  # by cluster and column
+    distances: Array  # to the mean, summed by cluster
+
+    @property
+    def means(self) -> Array:
+        means: Array = (self.anchors + self.offsets) / self.scale
+        return means
+
+    @property
+    def shifted_means(self) -> Array:
+        """About the first anchor, where they have all their digits."""
+        shifted: Array = (self.anchors - self.anchors[0]) + self.offsets
+        return shifted
+
+
+def moments_of(table: Table, codes: Labels, k: int, job: Job) -> Moments:
+    values = converted(table.values, float_type(table.values.dtype))
+    (n, width), scale = values.shape, power_of_two(table.largest, 400)
+    padded = -(-width // 8) * 8
+    members = np.empty(k + 1, np.intp)
+    members[codes] = np.arange(n)
+    anchors, offsets = np.zeros((2, k, padded + 8))
+    np.multiply(values[members[:k]], scale, out=anchors[:, :width], dtype=FLOAT64)
+    n_stripes = max(min(n // max(4096, 16 * k), _MOST_STRIPES), 1)
+
+    def summed(about: Array | None) -> Array:
+        sums = np.zeros((n_stripes, *anchors.shape))
+        kernel = _kernels.load("label_moments", 8)
+        kernel.sum_about(
+            values, scale, codes, anchors, about, sums, job.sized(n * (8 * width + 40))
+        )
+        total: Array = sums.sum(axis=0)
+        return total
+
+    first = summed(None)
+    offsets[:, :width] = first[:, :width] / first[:, padded, None]
+    second = summed(offsets)
+    return Moments(
+        scale, anchors[:, :width], offsets[:, :width], second[:, :width], second[:, padded]
+    )

@@ -1,0 +1,210 @@
+"""Rows into the cells of a grid, of which only the occupied ones are stored."""
+
+from cython cimport floating
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+from clusterx._kernels.arrays cimport address_of
+from clusterx._kernels.runtime cimport (
+    Arena, Monitor, Worker, allocate_zeros, release, run_tasks, should_stop,
+)
+from clusterx._kernels.stream cimport bits_at
+from clusterx._kernels.vector cimport ceil_div, count_lanes
+
+
+cdef enum:
+    TASK_CELLS = 1 << 15
+    BLOCK = 256
+    TASK_UNITS = 256
+    WORDS = 512  # of a bit set, at a time
+
+ctypedef struct Binning:
+    const void* values
+    bint is_float32
+    Py_ssize_t n
+    Py_ssize_t width
+    const double* frame  # the low ends, the cells per unit, and the last cells
+    const uint64_t* factors
+    uint64_t* keys
+
+
+cdef inline void add_column(
+    const Binning* job, const floating* cells, Py_ssize_t column, Py_ssize_t n, uint64_t* keys
+) noexcept nogil:
+    cdef Py_ssize_t width = job.width, i
+    cdef double low = job.frame[column], rate = job.frame[width + column]
+    cdef double last = job.frame[2 * width + column]
+    cdef uint64_t factor = job.factors[column]
+    for i in range(n):
+        keys[i] += <uint64_t><int64_t>min((cells[i * width + column] - low) * rate, last) * factor
+
+
+cdef void keys_task(void* context, Py_ssize_t task, Worker* worker) noexcept nogil:
+    cdef const Binning* job = <Binning*>context
+    cdef Py_ssize_t first = task * TASK_CELLS, end = min(first + TASK_CELLS, job.n), n, column, i
+    while first < end:
+        n = min(end - first, <int>BLOCK)
+        for i in range(n):
+            job.keys[first + i] = 0
+        for column in range(job.width):
+            if job.is_float32:
+                add_column(
+                    job, <const float*>job.values + first * job.width, column, n, job.keys + first
+                )
+            else:
+                add_column(
+                    job, <const double*>job.values + first * job.width, column, n, job.keys + first
+                )
+        first += n
+
+
+def cell_keys(
+    values, const double[:, ::1] frame, const uint64_t[::1] factors, uint64_t[::1] keys,
+    Monitor monitor,
+):
+    """Each row's sum of cell number x factor, over its columns. No value is under its low end."""
+    cdef Binning job = Binning(
+        address_of(values), values.itemsize == 4, keys.shape[0], frame.shape[1], &frame[0, 0],
+        &factors[0], &keys[0],
+    )
+    with nogil:
+        run_tasks(&monitor.team, keys_task, &job, ceil_div(job.n, TASK_CELLS))
+    monitor.raise_if_stopped()
+
+
+cdef inline int32_t* slot_of(
+    int32_t* slots, uint64_t mask, const uint64_t* distinct, uint64_t key
+) noexcept nogil:
+    """A slot holds 1 more than a key's number, or 0."""
+    cdef uint64_t place = bits_at(key, 0) & mask
+    while slots[place] and distinct[slots[place] - 1] != key:
+        place = (place + 1) & mask
+    return slots + place
+
+
+def number_keys(uint64_t[::1] keys, int32_t[::1] numbers, Monitor monitor):
+    """In the order of their first rows. The distinct keys move to the front; return how many."""
+    cdef Py_ssize_t size = 0, count = 0, i = 0, j
+    cdef Arena arena = Arena(NULL, False)
+    cdef int32_t* slots = NULL
+    cdef int32_t* slot
+    with nogil:
+        while i < keys.shape[0] and not (i & 0xfffff == 0 and should_stop(&monitor.team)):
+            if 4 * count >= size:
+                release(&arena)
+                size = max(4 * size, 4096)
+                slots = <int32_t*>allocate_zeros(&arena, size, sizeof(int32_t))
+                if arena.failed:
+                    break
+                for j in range(count):
+                    slot_of(slots, size - 1, &keys[0], keys[j])[0] = <int32_t>j + 1
+            slot = slot_of(slots, size - 1, &keys[0], keys[i])
+            if slot[0] == 0:
+                keys[count], slot[0], count = keys[i], <int32_t>count + 1, count + 1
+            numbers[i], i = slot[0] - 1, i + 1
+    release(&arena)
+    monitor.raise_if_stopped()
+    if arena.failed:
+        raise MemoryError
+    return count
+
+
+cdef inline void add_rows(
+    const floating* values, Py_ssize_t n, Py_ssize_t width, const int32_t* cells, double rate,
+    double* sums, int64_t* counts,
+) noexcept nogil:
+    cdef Py_ssize_t i, column
+    cdef double value, gap
+    cdef double* own
+    for i in range(n):
+        for column in range(width):
+            own, value = sums + (cells[i] * width + column) * 5, values[i * width + column]
+            if counts[cells[i]] == 0:
+                own[0], own[1], own[2], own[3], own[4] = value, 0, 0, INFINITY, -INFINITY
+            gap = (value - own[0]) * rate
+            own[1], own[2] = own[1] + gap, own[2] + gap * gap
+            own[3], own[4] = min(own[3], value), max(own[4], value)
+        counts[cells[i]] += 1
+
+
+def sum_cells(
+    values, const int32_t[::1] cells, double rate, double[:, :, ::1] sums, int64_t[::1] counts
+):
+    """By cell and column: the first value, the sums of (gap from it x rate) and of that squared,
+    the least and the largest. `counts` starts at 0.
+    """
+    cdef const void* start = address_of(values)
+    cdef bint is_float32 = values.itemsize == 4
+    cdef Py_ssize_t n = cells.shape[0], width = sums.shape[1]
+    with nogil:
+        if is_float32:
+            add_rows(<const float*>start, n, width, &cells[0], rate, &sums[0, 0, 0], &counts[0])
+        else:
+            add_rows(<const double*>start, n, width, &cells[0], rate, &sums[0, 0, 0], &counts[0])
+
+
+def mark_intervals(const uint64_t[::1] intervals, uint64_t[:, ::1] sets):
+    """Set each row's bit in its interval's set."""
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(intervals.shape[0]):
+            sets[intervals[i], i >> 6] |= 1ULL << (i & 63)
+
+
+ctypedef struct Counting:
+    const uint64_t* sets
+    Py_ssize_t n_words
+    const int32_t* units
+    Py_ssize_t n_units
+    Py_ssize_t level
+    int64_t* counts
+
+
+cdef void units_task(void* context, Py_ssize_t task, Worker* worker) noexcept nogil:
+    """Units that differ only in their last set follow each other, and share the rest's words.
+
+    Only the words that are not 0 there are read from the last sets.
+    """
+    cdef Counting job = (<Counting*>context)[0]
+    cdef Py_ssize_t start = task * TASK_UNITS, end = min(start + TASK_UNITS, job.n_units)
+    cdef Py_ssize_t first = 0, n_words, n_kept = 0, unit, i, j
+    cdef uint64_t[WORDS] shared
+    cdef int32_t[WORDS] places
+    cdef const int32_t* items
+    cdef const uint64_t* words
+    cdef bint is_new
+    cdef int64_t count
+    while first < job.n_words:
+        n_words = min(job.n_words - first, <int>WORDS)
+        for unit in range(start, end):
+            items, is_new = job.units + unit * job.level, unit == start
+            for j in range(0 if is_new else job.level - 1):
+                is_new |= items[j] != items[j - job.level]
+            if is_new:
+                for i in range(n_words):
+                    shared[i] = ~0ULL
+                for j in range(job.level - 1):
+                    words = job.sets + items[j] * job.n_words + first
+                    for i in range(n_words):
+                        shared[i] &= words[i]
+                n_kept = 0
+                for i in range(n_words):
+                    shared[n_kept], places[n_kept] = shared[i], <int32_t>i
+                    n_kept += shared[n_kept] != 0
+            words, count = job.sets + items[job.level - 1] * job.n_words + first, 0
+            for i in range(n_kept):
+                count += count_lanes(shared[i] & words[places[i]])
+            job.counts[unit] += count
+        first += n_words
+
+
+def count_units(
+    const uint64_t[:, ::1] sets, const int32_t[:, ::1] units, int64_t[::1] counts, Monitor monitor
+):
+    """Add the number of rows that are in all of each unit's sets."""
+    cdef Counting job = Counting(
+        &sets[0, 0], sets.shape[1], &units[0, 0], units.shape[0], units.shape[1], &counts[0]
+    )
+    with nogil:
+        run_tasks(&monitor.team, units_task, &job, ceil_div(job.n_units, TASK_UNITS))
+    monitor.raise_if_stopped()

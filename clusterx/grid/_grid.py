@@ -1,0 +1,177 @@
+"""A grid of equal cubes over the rows, and clusters of its dense cells.
+
+A cell's key holds its coordinates side by side in equal fields of bits, with a margin on each side.
+"""
+
+import dataclasses
+import itertools
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from clusterx._base import arguments, bins
+from clusterx._base.cells import Columns
+from clusterx._base.gate import Table, as_table, matched
+from clusterx._base.job import Job
+from clusterx._base.labels import by_first_row, components
+from clusterx._base.result import Clustering
+from clusterx._base.types import Array, Labels, TableLike
+from clusterx.distance._spacing import spacing
+
+MOST_COLUMNS = 5
+MARGIN = 8  # cells
+_DENSE_SHARE = 0.1  # of the typical cell
+
+
+class Grid(NamedTuple):
+    lows: Array  # the corner of cell 0
+    side: float
+
+    @classmethod
+    def over(cls, table: Table, side: float | None, finer: int, method: str, job: Job) -> Self:
+        """The default side is `finer` times less than one that holds some rows in most places."""
+        n, width = table.values.shape
+        if width > MOST_COLUMNS:
+            raise ValueError(
+                f"X has {width} columns, and {method} takes at most {MOST_COLUMNS}, since a cell "
+                "has 3^d neighbours: use clique or hdbscan, or fewer columns"
+            )
+        lows, highs = bins.column_ends(table.values)
+        span, most = (
+            float((highs / 2 - lows / 2).max()) * 2,
+            min(2 ** (62 // width), 2**50) - 4 * MARGIN,
+        )
+        if side is None:
+            side = (
+                spacing(table, max(10, math.sqrt(n) / 2), 0.8, job) / finer
+                or span
+                or table.largest
+                or 1
+            )
+        side = arguments.positive_number(side, "cell_size")
+        if not span / side < most:
+            raise ValueError(
+                f"X spans {span / side:.3g} cells of size {side:g}, and the limit in {width} "
+                f"columns is {most:,}: raise cell_size, drop far outliers, or use hdbscan"
+            )
+        return cls(lows, side)
+
+    @property
+    def n_bits(self) -> int:
+        return 62 // len(self.lows)
+
+    @property
+    def steps(self) -> Array:
+        """Of the key, for one cell along each column."""
+        steps: Array = 1 << self.n_bits * np.arange(len(self.lows), dtype=np.int64)[::-1]
+        return steps
+
+    def cells_of(self, values: Array, job: Job) -> tuple[Labels, Array]:
+        """Each row's cell, and the cells' coordinates."""
+        keys = bins.cell_keys(
+            values, self.lows, np.array(1 / self.side), np.array(np.inf), self.steps, job
+        )
+        cells, keys = bins.occupied(keys, job)
+        return cells, self.unpacked(keys.view(np.int64))
+
+    def unpacked(self, keys: Array) -> Array:
+        coordinates: Array = keys[:, None] // self.steps & (1 << self.n_bits) - 1
+        return coordinates
+
+    def keys_of(self, coordinates: Array) -> Array:
+        keys: Array = (coordinates + MARGIN) @ self.steps
+        return keys
+
+
+def places_of(keys: Array, among: Array) -> Array:
+    """In a sorted array, or -1."""
+    places = np.searchsorted(among, keys)
+    return np.where(np.append(among, -1)[places] == keys, places, -1)
+
+
+def typical(values: Array, counts: Array) -> float:
+    """The median over rows, from the values and the numbers of rows of cells."""
+    order = np.argsort(values)
+    return float(values[order[np.searchsorted(counts[order].cumsum(), counts.sum() / 2)]])
+
+
+def default_level(values: Array, counts: Array) -> float:
+    return _DENSE_SHARE * typical(values, counts)
+
+
+def connected(
+    grid: Grid, dense: Array, heights: Array, others: Array, least: float
+) -> tuple[Array, Array]:
+    """Clusters of the dense cells that touch, corners included; and the cluster of each other cell.
+
+    A cluster's heights must sum to `least`. Another cell goes with the highest dense cell that it
+    touches. Both lists hold coordinates, and -1 is no cluster.
+    """
+    keys, other_keys = grid.keys_of(dense), grid.keys_of(others)
+    order, other_order = np.argsort(keys), np.argsort(other_keys)
+    keys, heights, other_keys = keys[order], heights[order], other_keys[other_order]
+    shifts = np.array(list(itertools.product((-1, 0, 1), repeat=len(grid.lows)))) @ grid.steps
+    ends, other_ends = [], []
+    for shift in shifts[shifts > 0]:
+        places = places_of(keys + shift, keys)
+        ends.append(np.flatnonzero(places >= 0))
+        other_ends.append(places[places >= 0])
+    roots = components(len(keys), np.concatenate(ends), np.concatenate(other_ends))
+    roots[np.bincount(roots, heights)[roots] < least] = -1
+    ranks, hosts = (
+        np.append(np.where(roots >= 0, heights, -np.inf), -np.inf),
+        np.full(len(others), -1),
+    )
+    for shift in shifts:
+        places = places_of(other_keys + shift, keys)
+        hosts = np.where(ranks[places] > ranks[hosts], places, hosts)
+    clusters, other_clusters = np.empty(len(dense), np.int32), np.empty(len(others), np.int32)
+    clusters[order], other_clusters[other_order] = roots, np.append(roots, -1)[hosts]
+    return clusters, other_clusters
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class GridClustering(Clustering):
+    """Clusters of cells. Cell c along a column runs from origin + c x cell_size to the next."""
+
+    origin: tuple[float, ...]
+    cell_size: float
+    cells: Array
+    cell_labels: Labels
+    columns: Columns
+
+    def predict(self, X: TableLike, *, n_threads: int | None = None) -> Labels:
+        """The label of each row's cell, or -1 if no fitted row was in that.
+
+        Examples
+        --------
+        >>> cx.sting([0, 0.5, 1, 9, 9.5], cell_size=1, min_count=2).predict([0.2, 5, 9.9])
+        array([ 0, -1,  1], dtype=int32)
+        """
+        job, grid = Job(n_threads), self._grid
+        values = matched(
+            as_table(X, "X", job), "the fitted table", self.columns, len(grid.lows)
+        ).values
+        with np.errstate(over="ignore"):
+            coordinates = np.floor((values - grid.lows) * (1 / grid.side))
+        keys = grid.keys_of(self.cells)
+        order = np.argsort(keys)
+        inside = np.clip(coordinates, -1, self.cells.max() + 1).astype(np.int64)
+        return np.append(self.cell_labels[order], np.int32(-1))[
+            places_of(grid.keys_of(inside), keys[order])
+        ]
+
+    @property
+    def _grid(self) -> Grid:
+        return Grid(np.array(self.origin), self.cell_size)
+
+    def _summary_columns(self, clusters: range) -> list[tuple[str, list[str]]]:
+        counts = np.bincount(self.cell_labels + 1)[1:]
+        return [("cells", [f"{counts[j]:,}" for j in clusters])]
+
+
+def numbered(clusters: Array, cells: Labels) -> tuple[Labels, int, Labels]:
+    """The rows' labels, their number, and the cells'. Cells come in their first rows' order."""
+    cell_labels, k = by_first_row(clusters)
+    return cell_labels.take(cells), k, cell_labels

@@ -1,0 +1,158 @@
+"""WaveCluster."""
+
+import dataclasses
+
+import numpy as np
+
+from clusterx._base import arguments
+from clusterx._base.gate import as_table
+from clusterx._base.job import Job
+from clusterx._base.types import Array, Floats, TableLike
+from clusterx.grid._grid import (
+    MARGIN,
+    Grid,
+    GridClustering,
+    connected,
+    default_level,
+    numbered,
+    places_of,
+    typical,
+)
+
+# Low-pass filters by offset from the even cell, scaled so that a coefficient counts rows.
+_FILTERS = {
+    "cdf22": {-2: -0.25, -1: 0.5, 0: 1.5, 1: 0.5, 2: -0.25},
+    "haar": {0: 1.0, 1: 1.0},
+}
+_MOST_LEVEL = 40
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class WaveClusterResult(GridClustering):
+    """Connected dense cells of a wavelet approximation of the grid.
+
+    Attributes
+    ----------
+    labels : ndarray of int32, shape (n,)
+        Noise is -1. Clusters are numbered by their first rows.
+    k : int
+    origin : tuple of d floats
+    cell_size : float
+    cells : ndarray of int64, shape (m, d)
+        The coordinates of the occupied cells. Cell c starts at origin + c x cell_size.
+    cell_labels : ndarray of int32, shape (m,)
+    coarse_cells : ndarray of int64, shape (c, d)
+        The coordinates of the approximation's cells, which are 2^level times as large.
+    coefficients : ndarray of shape (c,)
+        Their values, in rows per cell.
+    level : int
+    wavelet : str
+    threshold, min_size : float
+    columns : tuple or None
+        The names of a data frame's columns.
+    """
+
+    coarse_cells: Array
+    coefficients: Floats
+    level: int
+    wavelet: str
+    threshold: float
+    min_size: float
+
+    def _summary_lines(self) -> list[str]:
+        settings = f"cells of size {self.cell_size:.4g} at level {self.level}"
+        return [f"WaveCluster with {settings}: {self._headline()}"]
+
+
+def wavecluster(
+    X: TableLike,
+    *,
+    cell_size: float | None = None,
+    level: int = 1,
+    wavelet: str = "cdf22",
+    threshold: float | None = None,
+    min_size: float | None = None,
+    n_threads: int | None = None,
+) -> WaveClusterResult:
+    """Count the rows in a grid, take its wavelet approximation, and join the dense cells of that.
+
+    The rows of a cell that is not dense go with the densest cell that it touches, if any.
+
+    Parameters
+    ----------
+    X : table of shape (n, d)
+        With up to 5 columns, in like units.
+    cell_size : float, optional
+        The side of a cell before the transform. The default is half that of `sting`.
+    level : int
+        The transforms, each of which doubles the side. Higher levels give coarser clusters.
+    wavelet : {"cdf22", "haar"}
+        The first is Cohen, Daubechies and Feauveau's (2, 2), whose hat shape sharpens edges.
+    threshold : float, optional
+        The coefficient of a dense cell, in rows. The default is 0.1 of a typical row's, and at
+        least 2.
+    min_size : float, optional
+        The sum of a cluster's coefficients. The default is that typical one, or if `threshold` is
+        given, 0.
+    n_threads : int, optional
+        By default, as many as this process may use.
+
+    Returns
+    -------
+    WaveClusterResult
+
+    References
+    ----------
+    G. Sheikholeslami, S. Chatterjee and A. Zhang (1998), WaveCluster: a multi-resolution
+    clustering approach for very large spatial databases.
+
+    Examples
+    --------
+    >>> cx.wavecluster([0, 1, 2, 8, 16, 17], cell_size=1, wavelet="haar", threshold=2).labels
+    array([ 0,  0,  0, -1,  1,  1], dtype=int32)
+    """
+    job, level = Job(n_threads), arguments.whole_number(level, "level", 1, _MOST_LEVEL)
+    taps = _FILTERS[arguments.one_of(wavelet, "wavelet", _FILTERS)]
+    table = as_table(X, "X", job)
+    grid = Grid.over(table, cell_size, 2, "wavecluster", job)
+    cells, coordinates = grid.cells_of(table.values, job)
+    counts = np.bincount(cells)
+    keys, coefficients = grid.keys_of(coordinates), counts.astype(float)
+    for step in grid.steps.tolist() * level:
+        keys, coefficients = _halved(keys, coefficients, step, grid.n_bits, taps)
+    coarse = grid.unpacked(keys) - MARGIN
+    # A symmetric filter is centred on the even cell, so a cell goes to the nearest coefficient.
+    homes = places_of(grid.keys_of(coordinates + (min(taps) < 0) * (1 << level - 1) >> level), keys)
+    at_rows = np.append(coefficients, 0)[homes]
+    if min_size is None:
+        min_size = max(typical(at_rows, counts), 0) if threshold is None else 0
+    if threshold is None:
+        threshold = max(default_level(at_rows, counts), 2)
+    threshold, min_size = (
+        arguments.positive_number(threshold, "threshold"),
+        arguments.length(min_size, "min_size"),
+    )
+    is_dense, clusters = coefficients >= threshold, np.full(len(keys) + 1, -1, np.int32)
+    others = np.unique(homes[(at_rows < threshold) & (homes >= 0)])
+    clusters[:-1][is_dense], clusters[others] = connected(
+        grid, coarse[is_dense], coefficients[is_dense], coarse[others], min_size
+    )
+    labels, k, cell_labels = numbered(clusters[homes], cells)
+    return WaveClusterResult(
+        labels, k, tuple(grid.lows.tolist()), grid.side, coordinates, cell_labels, table.columns,
+        coarse, coefficients.astype(table.dtype), level, wavelet, threshold, min_size,
+    )  # fmt: skip
+
+
+def _halved(
+    keys: Array, values: Array, step: int, n_bits: int, taps: dict[int, float]
+) -> tuple[Array, Array]:
+    """Filter along one column, and keep every other cell. The keys come back sorted."""
+    along = (keys // step & (1 << n_bits) - 1) - MARGIN
+    targets, terms = [], []
+    for offset, weight in taps.items():
+        cells = np.flatnonzero((along - offset) & 1 == 0)
+        targets.append(keys[cells] + (((along[cells] - offset) >> 1) - along[cells]) * step)
+        terms.append(weight * values[cells])
+    keys, places = np.unique(np.concatenate(targets), return_inverse=True)
+    return keys, np.bincount(places, np.concatenate(terms))

@@ -1,0 +1,197 @@
+"""Mini-batch k-means."""
+
+import dataclasses
+import functools
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from clusterx import _kernels
+from clusterx._base import arguments
+from clusterx._base.cells import FLOAT64
+from clusterx._base.chunks import checked_chunks, stacked
+from clusterx._base.gate import Table
+from clusterx._base.job import Job
+from clusterx._base.result import warn_if_cut_short
+from clusterx._base.steps import run
+from clusterx._base.types import Array, Bar, Seed, TableLike
+from clusterx.partition._family import checked_rows, plain_steps
+from clusterx.partition._source import assigned, open_source
+from clusterx.partition.kmeans import KMeansResult, given_centers
+
+_MOST_BATCHES = 10_000
+_BATCHES_PER_CHECK = 8
+_START_ROWS_PER_CENTER = 40
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class MiniBatchResult(KMeansResult):
+    """As `KMeansResult`. After an iterator, `labels` is None and `inertia` NaN: use `predict`.
+
+    Attributes
+    ----------
+    counts : tuple of k floats
+        The weight of the rows that have drawn each centre. After an iterator, these are `sizes`.
+    """
+
+    counts: tuple[float, ...]
+
+    @functools.cached_property
+    def sizes(self) -> Array:
+        return np.array(self.counts, int) if self.labels is None else super().sizes
+
+    def _title(self) -> str:
+        return "Mini-batch k-means"
+
+
+def minibatch_kmeans(
+    X: TableLike | Iterator[TableLike],
+    k: int,
+    *,
+    batch_size: int = 1024,
+    init: str | TableLike = "k-means++",
+    init_size: int | None = None,
+    n_init: int | None = None,
+    weights: Any = None,
+    max_iter: int | None = None,
+    tol: float = 1e-4,
+    rng: Seed = None,
+    n_threads: int | None = None,
+    progress: bool | Bar = False,
+) -> MiniBatchResult:
+    """k-means from small batches of rows: each centre is the running mean of those nearest to it.
+
+    Parameters
+    ----------
+    X : table of shape (n, d), or an iterator of them
+        A table is sampled. An iterator is read once, to its end, and its rows should come in no
+        particular order.
+    k, weights, rng, n_threads
+        As in `kmeans`.
+    batch_size : int
+    init, n_init
+        The first centres are a table of k rows, or those of `kmeans` on `init_size` rows.
+    init_size : int, optional
+        The default is 3 batches, or 40 rows per centre if that is more.
+    max_iter : int, optional
+        Batches from a table. The default is 10,000, with a warning if that is reached.
+    tol : float
+        Stop when 8 batches move the centres by less than this share of the inertia, in squares.
+    progress : bool or tqdm bar
+        Show the batches done.
+
+    Returns
+    -------
+    MiniBatchResult
+
+    References
+    ----------
+    D. Sculley (2010), Web-scale k-means clustering.
+
+    Examples
+    --------
+    >>> chunks = iter([[0, 10], [2, 12], [4, 14]])
+    >>> cx.minibatch_kmeans(chunks, 2, init=[0, 10]).centers
+    array([[ 2.],
+           [12.]])
+    """
+    job, k = Job(n_threads, progress), arguments.whole_number(k, "k", 1)
+    size, tol = arguments.whole_number(batch_size, "batch_size", 1), arguments.tolerance(tol)
+    n_start = (
+        max(3 * size, _START_ROWS_PER_CENTER * k)
+        if init_size is None
+        else arguments.whole_number(init_size, "init_size", k)
+    )
+    limit = arguments.whole_number(_MOST_BATCHES if max_iter is None else max_iter, "max_iter", 0)
+    generator = np.random.default_rng(arguments.seed_of(rng))
+    options = {"init": init, "n_init": n_init, "rng": generator}
+    if isinstance(X, Iterator):
+        if max_iter is not None:
+            raise TypeError(
+                "max_iter cannot go with an iterator of chunks, which is read to its end"
+            )
+        with job.showing("minibatch_kmeans", "batches"):
+            return _from_chunks(
+                checked_chunks(X, weights, job, True), k, size, n_start, options, job
+            )
+
+    table, k, weights, scale = checked_rows(X, k, weights, job)
+    pool = np.arange(table.n_rows) if weights is None else np.flatnonzero(weights)
+    if not isinstance(init, str):
+        options["init"] = given_centers(init, k, table, "euclidean", job) * scale
+    rows = pool if len(pool) <= n_start else np.sort(generator.choice(pool, n_start, replace=False))
+    try:
+        centers, spread = _start(
+            table.take(rows), k, None if weights is None else weights[rows], options, job
+        )
+    except ValueError:  # the sample may lack some of the few distinct rows
+        centers, spread = _start(table, k, weights, options, job)
+    counts, n_iter, converged = np.zeros(k), 0, False
+    with job.showing("minibatch_kmeans", "batches"):
+        while n_iter < limit and not converged:
+            n_batches, before = min(_BATCHES_PER_CHECK, limit - n_iter), centers
+            rows = pool[generator.integers(len(pool), size=n_batches * size)]
+            centers = follow_rows(table, rows, weights, size, centers, counts, job)
+            moved = np.average(((centers - before) ** 2).sum(axis=1), weights=counts)
+            n_iter, converged = n_iter + n_batches, bool(moved <= tol * spread)
+            job.advance(n_batches)
+    centers = centers.astype(table.dtype)
+    labels, inertia = assigned(table, centers, weights, job)
+    fit = MiniBatchResult(
+        labels, k, centers / scale, inertia / scale / scale, n_iter, converged, "euclidean",
+        table.columns, tuple(counts.tolist()),
+    )  # fmt: skip
+    warn_if_cut_short(fit, max_iter, "Mini-batch k-means")
+    return fit
+
+
+def _start(
+    table: Table, k: int, weights: Array | None, options: dict[str, Any], job: Job
+) -> tuple[Array, float]:
+    """Centres, and the mean squared distance to them."""
+    quiet, total = job.quiet(), table.n_rows if weights is None else weights.sum()
+    if not isinstance(options["init"], str):
+        centers = given_centers(options["init"], k, table, "euclidean", quiet)
+        return centers, assigned(table, centers, weights, quiet)[1] / total
+    fit = run(
+        plain_steps(table, k, quiet, weights=weights, refine=None, tol=1e-3, **options), quiet
+    )
+    return fit.centers.astype(FLOAT64), fit.inertia / total
+
+
+def follow_rows(
+    table: Table,
+    rows: Array,
+    weights: Array | None,
+    size: int,
+    centers: Array,
+    counts: Array,
+    job: Job,
+) -> Array:
+    """The float64 centres after batches of these rows. `counts` is updated in place."""
+    source = open_source(table, len(centers), False, centers, job)._replace(
+        subset=rows, n_rows=len(rows), weights=None if weights is None else weights[rows]
+    )
+    scaled = source.scaled(centers)
+    job.sized(min(size, len(rows)) * len(centers) * source.row_cost / 2)
+    _kernels.load("kmeans", 4).follow(source, size, scaled, counts, job)
+    return source.unscaled(scaled, table._replace(dtype=FLOAT64))
+
+
+def _from_chunks(
+    chunks: Iterator[Table], k: int, size: int, n_start: int, options: dict[str, Any], job: Job
+) -> MiniBatchResult:
+    first = stacked(chunks, n_start if isinstance(options["init"], str) else 1)
+    rows = np.sort(options["rng"].permutation(first.n_rows)[:n_start])
+    centers, counts, n_iter = _start(first.take(rows), k, None, options, job)[0], np.zeros(k), 0
+    for table in itertools.chain([first], chunks):
+        centers = follow_rows(table, np.arange(table.n_rows), None, size, centers, counts, job)
+        n_iter += (n_batches := -(-table.n_rows // size))
+        job.advance(n_batches)
+    no_labels: Any = None
+    return MiniBatchResult(
+        no_labels, k, centers.astype(first.dtype), np.nan, n_iter, True, "euclidean", first.columns,
+        tuple(counts.tolist()),
+    )  # fmt: skip
