@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from bench.contenders import Contender
+from bench.contenders import Contender, classical
 from bench.workloads import Inputs
 
 _SAMPLE = 20_000
@@ -15,6 +15,7 @@ _OWN_START = 0.1
 _NO_WORSE = 1e-3
 _GAP_ERROR = 0.05  # the reference sets are random, and so are the starts
 _BIC_SLACK = 0.5
+_RAND_SLACK = 0.01
 _DISTANCE_ERROR = 1e-3  # of a typical distance; peers' dot-product forms lose digits
 
 
@@ -148,6 +149,26 @@ def _same_rows(share: float, what: str) -> Callable[..., Verdict]:
     return check
 
 
+def adjusted_rand(labels: ndarray, truth: ndarray) -> float:
+    def pairs(keys: ndarray) -> float:
+        counts = np.unique(keys, return_counts=True)[1].astype(float)
+        return float(counts @ (counts - 1)) / 2
+
+    both, one, other = map(pairs, (labels * (truth.max() + 1.0) + truth, labels, truth))
+    chance = one * other / (len(truth) * (len(truth) - 1) / 2)
+    return (both - chance) / ((one + other) / 2 - chance)
+
+
+def _as_true(
+    inputs: Inputs, ours: list[ndarray], theirs: list[ndarray], peer: Contender
+) -> Verdict:
+    our_index, their_index = (
+        np.median([adjusted_rand(labels, inputs["_truth"]) for labels in side])
+        for side in (ours, theirs)
+    )
+    return Verdict(bool(our_index >= their_index - _RAND_SLACK), f"adjusted Rand {their_index:.3f}")
+
+
 CHECKS: dict[str, Callable[[Inputs, list[ndarray], list[ndarray], Contender], Verdict]] = {
     "lloyd": _same_descent,
     "kmeans": _no_worse,
@@ -160,6 +181,11 @@ CHECKS: dict[str, Callable[[Inputs, list[ndarray], list[ndarray], Contender], Ve
     "optics": _same_distances,
     "dbscan": _same_rows(1e-4, "noise"),
     "hdbscan": _same_rows(0.01, "noise"),
+    **dict.fromkeys(classical.TASKS, _as_true),
+    **dict.fromkeys(
+        ("bisecting_kmeans", "minibatch_kmeans", "genetic_kmeans"),
+        _as_good(lambda X, labels: _within_sums(X[None], labels)),
+    ),
     "gap": _same_gaps,
     "batch": _as_good(_within_sums),
     "medoids": _as_good(lambda D, medoids: D[medoids].min(axis=0).sum()),

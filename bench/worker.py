@@ -57,7 +57,7 @@ def main() -> None:
 
     task, name, paths, settings = pickle.load(sys.stdin.buffer)
     contender = CONTENDERS[task][name]
-    inputs = {key: np.load(path) for key, path in paths.items()}
+    inputs = {key: np.load(path) for key, path in paths.items() if key[0] != "_"}
     # A first call on a few rows loads the library, which is then not counted as memory.
     first = slice(4 * settings.get("k", 8))
     few = {

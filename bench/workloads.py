@@ -9,7 +9,7 @@ import numpy as np
 import clusterx as cx
 from clusterx import datasets
 
-Inputs = dict[str, np.ndarray]
+Inputs = dict[str, np.ndarray]  # contenders do not get those whose names start with _
 
 
 @dataclasses.dataclass(frozen=True)
@@ -137,6 +137,35 @@ def clustered(d: int, k: int, dtype: type = np.float64) -> Rows:
     return lambda n: datasets.clustered(n, d, k, dtype=dtype)
 
 
+def separate(d: int, k: int) -> Rows:
+    """Round clusters of unit spread, on a lattice of step 10."""
+
+    def rows(n: int) -> datasets.Dataset:
+        generator, side = np.random.default_rng(0), int(k ** (1 / d)) + 1
+        places = np.unravel_index(generator.choice(side**d, k, replace=False), (side,) * d)
+        labels = generator.integers(k, size=n, dtype=np.int32)
+        return datasets.Dataset(
+            10 * np.array(places).T[labels] + generator.normal(size=(n, d)), labels
+        )
+
+    return rows
+
+
+def planted(n: int) -> datasets.Dataset:
+    """A fifth of the rows crowd together in 2 of 10 uniform columns."""
+    X, labels = np.random.default_rng(0).random((n, 10)), (np.arange(n) % 5 == 0).astype(np.int32)
+    X[::5, [2, 7]] = 0.41 + X[::5, [2, 7]] / 6
+    return datasets.Dataset(X, labels)
+
+
+def classical(task: str, rows: Rows, n: int, target: float | None, **settings: Any) -> Workload:
+    def make(scale: float) -> Inputs:
+        data = rows(max(int(n * scale), 600))
+        return {"X": data.X, "_truth": data.labels}
+
+    return Workload(f"classical-{task.split('_')[0]}", task, make, settings, target)
+
+
 def embeddings(n: int) -> datasets.Dataset:
     return datasets.embeddings(n, 700)
 
@@ -190,6 +219,20 @@ WORKLOADS = [
     dbscan("dbscan-10", clustered(10, 20), 70_000, 10, 4),
     on_rows("hdbscan", "hdbscan", clustered(4, 20), 220_000, 2, size=15),
     on_rows("optics", "optics", clustered(4, 20), 14_000, 20, min_samples=10),
+    classical("leader", separate(3, 20), 200_000, 2, threshold=6),
+    classical("maxmin", clustered(3, 20), 200_000, 10, theta=0.1),
+    classical("isodata", separate(3, 20), 200_000, 10, k=12, max_spread=1.5, min_distance=3),
+    classical("bisecting_kmeans", clustered(10, 50), 200_000, 2, k=50),
+    classical("minibatch_kmeans", clustered(20, 50), 200_000, 2, k=50),
+    classical("genetic_kmeans", clustered(2, 20), 5000, 10, k=20),
+    classical("birch", separate(3, 20), 200_000, 2, threshold=0.7, k=20),
+    classical("cure", separate(2, 8), 3000, 2, k=8),
+    classical("chameleon", separate(2, 8), 3000, 10, k=8),
+    classical("denclue", separate(2, 8), 5000, 10, bandwidth=0.7),
+    classical("sting", separate(2, 20), 1_000_000, 10, cell_size=0.5),
+    classical("wavecluster", separate(2, 20), 1_000_000, 10, cell_size=0.25),
+    classical("clique", planted, 200_000, 10, n_intervals=10, min_count=8000),
+    classical("bayesian_mixture", separate(3, 5), 10_000, 10, k=5),
     dbscan("large-dbscan-10m", clustered(2, 20), 10_000_000, 10, None),
     on_rows("large-hdbscan-2m", "hdbscan", clustered(3, 20), 2_000_000, None, size=15),
     on_rows("large-mixture-10m", "mixture", clustered(10, 20), 10_000_000, None, k=20),

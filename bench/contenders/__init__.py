@@ -5,7 +5,9 @@ pays for them.
 """
 
 from bench.contenders import (
+    baselines,
     batches,
+    classical,
     density,
     distances,
     kmeans,
@@ -22,7 +24,9 @@ __all__ = [
     "OURS_ALONE",
     "Contender",
     "UnsupportedError",
+    "baselines",
     "batches",
+    "classical",
     "density",
     "distances",
     "kmeans",

@@ -48,6 +48,18 @@ def occupied(keys: Array, job: Job) -> tuple[Labels, Array]:
     return cells, keys[: _kernels.load("binning", 8).number_keys(keys, cells, job)].copy()
 
 
+def counts_of(cells: Labels, n_cells: int) -> Array:
+    counts = np.zeros(n_cells, np.int64)
+    _kernels.load("binning", 8).count_cells(cells, counts)
+    return counts
+
+
+def relabelled(cells: Labels, labels: Labels) -> Labels:
+    """Each row's cell's label. `cells` is spent."""
+    _kernels.load("binning", 8).relabel(cells, labels)
+    return cells
+
+
 def statistics(values: Array, cells: Labels, n_cells: int, side: float) -> Statistics:
     sums, counts = np.empty((n_cells, values.shape[1], 5)), np.zeros(n_cells, np.int64)
     _kernels.load("binning", 8).sum_cells(values, cells, 1 / side, sums, counts)

@@ -8,7 +8,6 @@ from clusterx._kernels.arrays cimport address_of
 from clusterx._kernels.runtime cimport (
     Arena, Monitor, Worker, allocate_zeros, release, run_tasks, should_stop,
 )
-from clusterx._kernels.stream cimport bits_at
 from clusterx._kernels.vector cimport ceil_div, count_lanes
 
 
@@ -76,7 +75,7 @@ cdef inline int32_t* slot_of(
     int32_t* slots, uint64_t mask, const uint64_t* distinct, uint64_t key
 ) noexcept nogil:
     """A slot holds 1 more than a key's number, or 0."""
-    cdef uint64_t place = bits_at(key, 0) & mask
+    cdef uint64_t place = (key ^ key >> 29) * 0x9E3779B97F4A7C15ULL >> 32 & mask
     while slots[place] and distinct[slots[place] - 1] != key:
         place = (place + 1) & mask
     return slots + place
@@ -107,6 +106,21 @@ def number_keys(uint64_t[::1] keys, int32_t[::1] numbers, Monitor monitor):
     if arena.failed:
         raise MemoryError
     return count
+
+
+def count_cells(const int32_t[::1] cells, int64_t[::1] counts):
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(cells.shape[0]):
+            counts[cells[i]] += 1
+
+
+def relabel(int32_t[::1] cells, const int32_t[::1] labels):
+    """In place. For this and for counting, NumPy would first copy the cells to 64 bits."""
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(cells.shape[0]):
+            cells[i] = labels[cells[i]]
 
 
 cdef inline void add_rows(

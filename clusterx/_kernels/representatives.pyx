@@ -93,7 +93,8 @@ cdef void scatter(State* state, Py_ssize_t cluster, Py_ssize_t n) noexcept nogil
         for i in range(n):
             gap = square(state.rows + state.candidates[i] * state.width, last, state.width)
             state.gaps[i] = gap if count < 2 else min(gap, state.gaps[i])
-            best = i if state.gaps[i] > state.gaps[best] else best
+            if state.gaps[i] > state.gaps[best] * (1 + 1e-9):  # a pair always ties about its mean
+                best = i
         state.scattered[cluster * state.most + count] = state.candidates[best]
         last, n = state.rows + state.candidates[best] * state.width, n - 1
         state.candidates[best], state.gaps[best] = state.candidates[n], state.gaps[n]

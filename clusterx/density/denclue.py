@@ -78,7 +78,8 @@ def denclue(
     X : table of shape (n, d)
     bandwidth : float, optional
         The kernel's standard deviation. It ends at 5 of them. The default is the median distance
-        to a row's sqrt(n)-th neighbour, or down to half that in many columns.
+        to a row's m-th neighbour, where m is the larger of sqrt(n) and n^(2/3) / 3, or down to
+        half that distance in many columns.
     noise_level : float, optional
         Rows whose peak is lower are noise. Two peaks are joined by a chain of rows that are at
         least this dense, in steps of a bandwidth. The default is a fifth of the median density.
@@ -114,7 +115,9 @@ def denclue(
     n, width = table.values.shape
     if bandwidth is None:
         share = min(max(math.sqrt(2 / width), 0.5), 1)
-        bandwidth = share * spacing(table, math.sqrt(n), 0.5, job) or table.largest or 1
+        bandwidth = (
+            share * spacing(table, max(n**0.5, n ** (2 / 3) / 3), 0.5, job) or table.largest or 1
+        )
     bandwidth, (lows, highs) = (
         arguments.positive_number(bandwidth, "bandwidth"),
         bins.column_ends(table.values),

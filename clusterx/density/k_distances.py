@@ -12,7 +12,7 @@ from clusterx.distance._items import as_items, finite_pairs
 from clusterx.distance._search import nearest_in
 from clusterx.distance.metrics import Metric
 
-_FAR_SHARE = 0.01  # of the rows, which may be too far out to set the curve's scale
+_FAR_SHARE = 0.002  # of the rows, which may be too far out to set the curve's scale
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)

@@ -174,4 +174,4 @@ class GridClustering(Clustering):
 def numbered(clusters: Array, cells: Labels) -> tuple[Labels, int, Labels]:
     """The rows' labels, their number, and the cells'. Cells come in their first rows' order."""
     cell_labels, k = by_first_row(clusters)
-    return cell_labels.take(cells), k, cell_labels
+    return bins.relabelled(cells, cell_labels), k, cell_labels

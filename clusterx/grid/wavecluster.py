@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from clusterx._base import arguments
+from clusterx._base import arguments, bins
 from clusterx._base.gate import as_table
 from clusterx._base.job import Job
 from clusterx._base.types import Array, Floats, TableLike
@@ -116,7 +116,7 @@ def wavecluster(
     table = as_table(X, "X", job)
     grid = Grid.over(table, cell_size, 2, "wavecluster", job)
     cells, coordinates = grid.cells_of(table.values, job)
-    counts = np.bincount(cells)
+    counts = bins.counts_of(cells, len(coordinates))
     keys, coefficients = grid.keys_of(coordinates), counts.astype(float)
     for step in grid.steps.tolist() * level:
         keys, coefficients = _halved(keys, coefficients, step, grid.n_bits, taps)

@@ -16,7 +16,7 @@ from clusterx.distance.metrics import Metric
 from clusterx.hierarchy._neighbor_graph import NeighborGraph
 
 _PART_ROWS = 30
-_MOST_PARTS = 200
+_MOST_PARTS = 300
 _SIZE_SHARE = 0.18  # of n / k
 _APART_SHARE = 0.2  # of its inner cut, under which a border sets a small cluster apart
 _SETTLED_SHARE = 0.8  # of the rows, in large clusters, from which no more are expected to form
@@ -71,12 +71,12 @@ def chameleon(
     k : int
     n_neighbors : int
     n_parts : int, optional
-        The default is one per 30 rows, up to 200, and at least 4 per cluster.
+        The default is one per 30 rows, up to 300, and at least 4 per cluster.
     alpha : float
         Above 1, closeness counts for more than interconnectivity.
     min_size : float, optional
-        Once only k clusters have this many rows or stand apart, they take in the others and are
-        not merged with each other, so that noise does not use up k. The default is 0.18 n / k.
+        Once only k clusters have this many rows, or half as many and a weak border, they take in
+        the others and stay apart, so that noise does not use up k. The default is 0.18 n / k.
     metric : str or metric object, optional
         Euclidean by default.
     rng : int or numpy.random.Generator, optional
@@ -164,7 +164,8 @@ class _Clusters:
         with np.errstate(divide="ignore", over="ignore"):
             scores = weights / inner.mean(axis=0) * (weights / n_edges / closeness) ** alpha
         borders = np.bincount(self._pairs.ravel(), np.tile(weights, 2), len(self._sizes))
-        stands = (self._sizes >= least) | (borders < _APART_SHARE * self._inner_cuts[:, 0])
+        is_apart = borders < _APART_SHARE * self._inner_cuts[:, 0]
+        stands = (self._sizes >= np.where(is_apart, least / 2, least)) | (borders == 0)
         standing = self._sizes[stands & (self._sizes > 0)]
         if len(standing) <= k and standing.sum() > _SETTLED_SHARE * self._sizes.sum():
             scores[stands[self._pairs].all(axis=0)] = -1

@@ -91,7 +91,7 @@ def bisecting_kmeans(
     n_init: int = 1,
     weights: Any = None,
     max_iter: int | None = None,
-    tol: float = 1e-4,
+    tol: float = 1e-6,
     rng: Seed = None,
     n_threads: int | None = None,
     progress: bool | Bar = False,

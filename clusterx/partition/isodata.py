@@ -102,7 +102,9 @@ def isodata(
         init if isinstance(init, str) else given_centers(init, k, table, "euclidean", job) * scale
     )
     quiet, n_iter = job.quiet(), 0
-    fit = run(plain_steps(table, k, quiet, init=start, refine=None, rng=rng), quiet)
+    # Typical spreads are only right in a good start; given limits repair a poor one.
+    refines = None if widest is None or nearest is None else False
+    fit = run(plain_steps(table, k, quiet, init=start, refine=refines, rng=rng), quiet)
     spreads = _spreads(table, fit, quiet)
     order = np.argsort(spreads.max(axis=1))
     typical = spreads[order[np.searchsorted(fit.sizes[order].cumsum(), table.n_rows / 2)]].max()
