@@ -45,18 +45,21 @@ def test_a_wrong_answer_does_not_count():
     script = """if True:
         import numpy as np
         from bench.checks import CHECKS
-        from bench.contenders import CONTENDERS, OURS
+        from bench.contenders import CONTENDERS, OURS, classical
         X = np.array([[0.0], [1], [10], [11]])
         good, bad = np.array([[0.5], [10.5]]), np.array([[0.0], [7]])
         for task, check in CHECKS.items():
             peer, sides, rows = CONTENDERS[task][OURS], (good, bad), X
             if task == "batch":
                 rows, sides = X[None], np.array([[0, 0, 1, 1], [0, 1, 0, 1]])
+            if task in classical.TASKS or "dbscan" in task:
+                sides = np.array([[0, 0, 1, 1], [0, 1, 0, 1]])
             if task == "medoids":
                 rows, sides = abs(X - X.T), np.array([[0, 2], [0, 1]])
             if task in ("mixture", "select"):
                 sides = [np.array([[5, 0.5, mean, 1] for [mean] in side]) for side in sides]
-            print(*(check({"X": rows}, [ours], [sides[0]], peer).counts for ours in sides))
+            inputs = {"X": rows, "_truth": sides[0]}
+            print(*(check(inputs, [ours], [sides[0]], peer).counts for ours in sides))
     """
     output = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True)
     assert set(output.splitlines()) == {"True False"}

@@ -6,6 +6,7 @@ import numpy as np
 
 from clusterx import _kernels
 from clusterx._base.job import Job
+from clusterx._base.moments import column_moments
 from clusterx._base.types import Array, Labels
 
 
@@ -19,33 +20,27 @@ class Statistics(NamedTuple):
     largest: Array
 
 
-def column_ends(values: Array) -> Array:
-    """Each column's least and largest value. NumPy is slow down narrow columns."""
-    n_folded = len(values) // 256 * 256
-    folded = values[:n_folded].reshape(-1, 256 * values.shape[1])
-    parts = [end(folded, axis=0).reshape(256, -1) for end in (np.min, np.max) if n_folded]
-    few = np.vstack([values[n_folded:], *parts])
-    return np.array([few.min(axis=0), few.max(axis=0)], float)
+def column_ends(values: Array, job: Job) -> Array:
+    """Each column's least and largest value."""
+    least, largest = column_moments(
+        values, np.ones(values.shape[1]), np.zeros(values.shape[1]), job
+    )[:2]
+    return np.array([least.min(axis=0), largest.max(axis=0)])
 
 
-def cell_keys(
-    values: Array, lows: Array, rates: Array, lasts: Array, factors: Array, job: Job
-) -> Array:
-    """The sum over columns of factor x cell. A cell is (value - low) x rate, up to the last."""
-    keys, frame = (
-        np.empty(len(values), np.uint64),
-        np.array(np.broadcast_arrays(lows, rates, lasts), float),
+def occupied(
+    values: Array, lows: Array, side: float, factors: Array, job: Job
+) -> tuple[Labels, Array]:
+    """Each row's cube, numbered by their first rows, and the cubes' keys: coordinates @ factors."""
+    keys, cells = np.empty(len(values), np.uint64), np.empty(len(values), np.int32)
+    frame, kernel = (
+        np.array(np.broadcast_arrays(lows, 1 / side, np.inf)),
+        _kernels.load("binning", 8),
     )
-    _kernels.load("binning", 8).cell_keys(
-        values, frame, factors.astype(np.uint64), keys, job.sized(10 * values.size)
+    kernel.bin_rows(
+        values, frame, factors.astype(np.uint64), keys, False, job.sized(10 * values.size)
     )
-    return keys
-
-
-def occupied(keys: Array, job: Job) -> tuple[Labels, Array]:
-    """Each row's cell, numbered by their first rows, and the cells' keys. `keys` is spent."""
-    cells = np.empty(len(keys), np.int32)
-    return cells, keys[: _kernels.load("binning", 8).number_keys(keys, cells, job)].copy()
+    return cells, keys[: kernel.number_keys(keys, cells, job)].copy()
 
 
 def counts_of(cells: Labels, n_cells: int) -> Array:

@@ -1,5 +1,6 @@
-"""The means and scatters of labelled rows."""
+"""The means and scatters of labelled rows, and of columns."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from clusterx._base.scales import power_of_two
 from clusterx._base.types import Array, Labels
 
 _MOST_STRIPES = 64
+_BLOCK_VALUES = 1 << 18
 
 
 class Moments(NamedTuple):
@@ -60,3 +62,17 @@ def moments_of(table: Table, codes: Labels, k: int, job: Job) -> Moments:
     return Moments(
         scale, anchors[:, :width], offsets[:, :width], second[:, :width], second[:, padded]
     )
+
+
+def column_moments(values: Array, units: Array, origins: Array, job: Job) -> Array:
+    """The least, largest, sum and sum of squares of value x unit - origin, by block and column."""
+    n_blocks = math.ceil(min(values.size / _BLOCK_VALUES, len(values) / 64))
+    blocks = np.empty((n_blocks, 4, values.shape[1]))
+    job.sized(16 * values.size)
+    _kernels.load("columns", 8).moments(values, np.array([units, origins]), blocks, job)
+    return blocks.transpose(1, 0, 2)
+
+
+def weighted_median(values: Array, weights: Array) -> float:
+    order = np.argsort(values)
+    return float(values[order[np.searchsorted(weights[order].cumsum(), weights.sum() / 2)]])

@@ -3,6 +3,7 @@
 from cython cimport floating
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.string cimport memset
 
 from clusterx._kernels.arrays cimport address_of
 from clusterx._kernels.runtime cimport (
@@ -12,7 +13,7 @@ from clusterx._kernels.vector cimport ceil_div, count_lanes
 
 
 cdef enum:
-    TASK_CELLS = 1 << 15
+    TASK_ROWS = 1 << 13
     BLOCK = 256
     TASK_UNITS = 256
     WORDS = 512  # of a bit set, at a time
@@ -24,10 +25,10 @@ ctypedef struct Binning:
     Py_ssize_t width
     const double* frame  # the low ends, the cells per unit, and the last cells
     const uint64_t* factors
-    uint64_t* keys
+    uint64_t* out
 
 
-cdef inline void add_column(
+cdef inline void add_cells(
     const Binning* job, const floating* cells, Py_ssize_t column, Py_ssize_t n, uint64_t* keys
 ) noexcept nogil:
     cdef Py_ssize_t width = job.width, i
@@ -38,36 +39,61 @@ cdef inline void add_column(
         keys[i] += <uint64_t><int64_t>min((cells[i * width + column] - low) * rate, last) * factor
 
 
+cdef inline void add_column(
+    const Binning* job, Py_ssize_t first, Py_ssize_t n, Py_ssize_t column, uint64_t* keys
+) noexcept nogil:
+    if job.is_float32:
+        add_cells(job, <const float*>job.values + first * job.width, column, n, keys)
+    else:
+        add_cells(job, <const double*>job.values + first * job.width, column, n, keys)
+
+
 cdef void keys_task(void* context, Py_ssize_t task, Worker* worker) noexcept nogil:
     cdef const Binning* job = <Binning*>context
-    cdef Py_ssize_t first = task * TASK_CELLS, end = min(first + TASK_CELLS, job.n), n, column, i
+    cdef Py_ssize_t first = task * TASK_ROWS, end = min(first + TASK_ROWS, job.n), n, column
     while first < end:
         n = min(end - first, <int>BLOCK)
-        for i in range(n):
-            job.keys[first + i] = 0
+        memset(job.out + first, 0, n * sizeof(uint64_t))
         for column in range(job.width):
-            if job.is_float32:
-                add_column(
-                    job, <const float*>job.values + first * job.width, column, n, job.keys + first
-                )
-            else:
-                add_column(
-                    job, <const double*>job.values + first * job.width, column, n, job.keys + first
-                )
+            add_column(job, first, n, column, job.out + first)
         first += n
 
 
-def cell_keys(
-    values, const double[:, ::1] frame, const uint64_t[::1] factors, uint64_t[::1] keys,
+cdef void marks_task(void* context, Py_ssize_t task, Worker* worker) noexcept nogil:
+    cdef const Binning* job = <Binning*>context
+    cdef Py_ssize_t first = task * TASK_ROWS, end = min(first + TASK_ROWS, job.n), n, column, i
+    cdef Py_ssize_t n_words = ceil_div(job.n, 64)
+    cdef uint64_t[BLOCK] places
+    cdef uint64_t* sets
+    while first < end:
+        n = min(end - first, <int>BLOCK)
+        for column in range(job.width):
+            memset(places, 0, sizeof(places))
+            add_column(job, first, n, column, places)
+            sets = job.out + column * (
+                <Py_ssize_t>job.frame[2 * job.width] + 1
+            ) * n_words + first // 64
+            for i in range(n):
+                sets[places[i] + (i >> 6)] |= 1ULL << (i & 63)
+        first += n
+
+
+def bin_rows(
+    values, const double[:, ::1] frame, const uint64_t[::1] factors, uint64_t[::1] out, bint marks,
     Monitor monitor,
 ):
-    """Each row's sum of cell number x factor, over its columns. No value is under its low end."""
+    """Write each row's sum of cell x factor over its columns. No value is under its low end.
+
+    Or mark it in zeroed bit sets, by column and cell. Each factor is then the words in a set.
+    """
     cdef Binning job = Binning(
-        address_of(values), values.itemsize == 4, keys.shape[0], frame.shape[1], &frame[0, 0],
-        &factors[0], &keys[0],
+        address_of(values), values.itemsize == 4, len(values), frame.shape[1], &frame[0, 0],
+        &factors[0], &out[0],
     )
     with nogil:
-        run_tasks(&monitor.team, keys_task, &job, ceil_div(job.n, TASK_CELLS))
+        run_tasks(
+            &monitor.team, marks_task if marks else keys_task, &job, ceil_div(job.n, TASK_ROWS)
+        )
     monitor.raise_if_stopped()
 
 
@@ -75,7 +101,7 @@ cdef inline int32_t* slot_of(
     int32_t* slots, uint64_t mask, const uint64_t* distinct, uint64_t key
 ) noexcept nogil:
     """A slot holds 1 more than a key's number, or 0."""
-    cdef uint64_t place = (key ^ key >> 29) * 0x9E3779B97F4A7C15ULL >> 32 & mask
+    cdef uint64_t place = key * 0x9E3779B97F4A7C15ULL >> 64 - count_lanes(mask)
     while slots[place] and distinct[slots[place] - 1] != key:
         place = (place + 1) & mask
     return slots + place
@@ -89,7 +115,7 @@ def number_keys(uint64_t[::1] keys, int32_t[::1] numbers, Monitor monitor):
     cdef int32_t* slot
     with nogil:
         while i < keys.shape[0] and not (i & 0xfffff == 0 and should_stop(&monitor.team)):
-            if 4 * count >= size:
+            if (16 if size < 1 << 18 else 2) * count >= size:  # sparse, while it fits in cache
                 release(&arena)
                 size = max(4 * size, 4096)
                 slots = <int32_t*>allocate_zeros(&arena, size, sizeof(int32_t))
@@ -155,14 +181,6 @@ def sum_cells(
             add_rows(<const float*>start, n, width, &cells[0], rate, &sums[0, 0, 0], &counts[0])
         else:
             add_rows(<const double*>start, n, width, &cells[0], rate, &sums[0, 0, 0], &counts[0])
-
-
-def mark_intervals(const uint64_t[::1] intervals, uint64_t[:, ::1] sets):
-    """Set each row's bit in its interval's set."""
-    cdef Py_ssize_t i
-    with nogil:
-        for i in range(intervals.shape[0]):
-            sets[intervals[i], i >> 6] |= 1ULL << (i & 63)
 
 
 ctypedef struct Counting:

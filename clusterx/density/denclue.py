@@ -11,6 +11,7 @@ from clusterx._base.cells import Columns
 from clusterx._base.gate import as_table
 from clusterx._base.job import Job
 from clusterx._base.labels import by_first_row, components
+from clusterx._base.moments import weighted_median
 from clusterx._base.result import Clustering, center_columns
 from clusterx._base.types import Array, Bar, Floats, Labels, TableLike
 from clusterx.density.dbscan import dbscan
@@ -120,7 +121,7 @@ def denclue(
         )
     bandwidth, (lows, highs) = (
         arguments.positive_number(bandwidth, "bandwidth"),
-        bins.column_ends(table.values),
+        bins.column_ends(table.values, job),
     )
     if not (highs / 2 - lows / 2).max() < 1e15 * bandwidth:
         raise ValueError(
@@ -129,10 +130,7 @@ def denclue(
     cells, points, weights = np.arange(n, dtype=np.int32), table.values, np.ones(n)
     if n > _MOST_UNBINNED if binned is None else arguments.flag(binned, "binned"):
         factors = np.random.default_rng(0).integers(2**64, size=width, dtype=np.uint64) | 1
-        keys = bins.cell_keys(
-            points, lows, np.array(1 / _CELL / bandwidth), np.array(np.inf), factors, job
-        )
-        cells, keys = bins.occupied(keys, job)
+        cells, keys = bins.occupied(points, lows, _CELL * bandwidth, factors, job)
         weights, points = bins.statistics(points, cells, len(keys), bandwidth)[:2]
     points = (points - lows) / bandwidth
 
@@ -144,8 +142,7 @@ def denclue(
         )
     starts, heights = densities.T
     if level is None:
-        order = np.argsort(starts)
-        level = _NOISE_SHARE * float(starts[order[np.searchsorted(weights[order].cumsum(), n / 2)]])
+        level = _NOISE_SHARE * weighted_median(starts, weights)
     clusters, peaks = _joined(points, ends, starts >= level, heights, level, job)
     clusters, k = by_first_row(clusters)  # cells are numbered by their first rows too
     return DenclueResult(

@@ -1,17 +1,15 @@
 """Columns brought to a common scale."""
 
-import math
-
 import numpy as np
 
 from clusterx import _kernels
 from clusterx._base.arguments import one_of
 from clusterx._base.gate import Table, as_table, matched
 from clusterx._base.job import Job
+from clusterx._base.moments import column_moments
 from clusterx._base.types import Array, Floats, TableLike
 
 _COST = 16  # per value, in multiply-adds
-_BLOCK_VALUES = 1 << 18
 
 
 def standardize(
@@ -61,19 +59,10 @@ def standardize(
     return out
 
 
-def _moments(table: Table, units: Array, origins: Array, job: Job) -> Array:
-    """The least, largest, sum and sum of squares of value x unit - origin, by block and column."""
-    n_blocks = math.ceil(min(table.values.size / _BLOCK_VALUES, table.n_rows / 64))
-    blocks = np.empty((n_blocks, 4, table.width))
-    job.sized(_COST * table.values.size)
-    _kernels.load("columns", 8).moments(table.values, np.array([units, origins]), blocks, job)
-    return blocks.transpose(1, 0, 2)
-
-
 def _frame(table: Table, method: str, job: Job) -> Array:
     """By column: a unit, an origin in two parts, and a divisor."""
     zeros, n = np.zeros(table.width), table.n_rows
-    least, largest, totals, _ = _moments(table, zeros + 1, zeros, job)
+    least, largest, totals, _ = column_moments(table.values, zeros + 1, zeros, job)
     least, largest = least.min(axis=0), largest.max(axis=0)
     # A power of two scales exactly, and keeps the squares in range.
     exponents = np.frexp(np.maximum(np.abs(least), np.abs(largest)))[1]
@@ -83,11 +72,11 @@ def _frame(table: Table, method: str, job: Job) -> Array:
         origins, rest, spreads = least, zeros, largest - least
     else:
         if table.largest > 1e290:  # the plain sums may have overflowed
-            origins = _moments(table, units, zeros, job)[2].sum(axis=0) / n
+            origins = column_moments(table.values, units, zeros, job)[2].sum(axis=0) / n
         else:
             origins = totals.sum(axis=0) * units / n
         origins = np.clip(origins, least, largest)
-        totals, squares = _moments(table, units, origins, job)[2:].sum(axis=1)
+        totals, squares = column_moments(table.values, units, origins, job)[2:].sum(axis=1)
         rest = totals / n
         spreads = np.sqrt(np.maximum(squares - totals * rest, 0) / max(n - 1, 1))
     return np.array([units, origins, rest, np.where(spreads > 0, spreads, units)])

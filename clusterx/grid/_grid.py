@@ -15,6 +15,7 @@ from clusterx._base.cells import Columns
 from clusterx._base.gate import Table, as_table, matched
 from clusterx._base.job import Job
 from clusterx._base.labels import by_first_row, components
+from clusterx._base.moments import weighted_median
 from clusterx._base.result import Clustering
 from clusterx._base.types import Array, Labels, TableLike
 from clusterx.distance._spacing import spacing
@@ -37,7 +38,7 @@ class Grid(NamedTuple):
                 f"X has {width} columns, and {method} takes at most {MOST_COLUMNS}, since a cell "
                 "has 3^d neighbours: use clique or hdbscan, or fewer columns"
             )
-        lows, highs = bins.column_ends(table.values)
+        lows, highs = bins.column_ends(table.values, job)
         span, most = (
             float((highs / 2 - lows / 2).max()) * 2,
             min(2 ** (62 // width), 2**50) - 4 * MARGIN,
@@ -69,10 +70,7 @@ class Grid(NamedTuple):
 
     def cells_of(self, values: Array, job: Job) -> tuple[Labels, Array]:
         """Each row's cell, and the cells' coordinates."""
-        keys = bins.cell_keys(
-            values, self.lows, np.array(1 / self.side), np.array(np.inf), self.steps, job
-        )
-        cells, keys = bins.occupied(keys, job)
+        cells, keys = bins.occupied(values, self.lows, self.side, self.steps, job)
         return cells, self.unpacked(keys.view(np.int64))
 
     def unpacked(self, keys: Array) -> Array:
@@ -90,14 +88,15 @@ def places_of(keys: Array, among: Array) -> Array:
     return np.where(np.append(among, -1)[places] == keys, places, -1)
 
 
-def typical(values: Array, counts: Array) -> float:
-    """The median over rows, from the values and the numbers of rows of cells."""
-    order = np.argsort(values)
-    return float(values[order[np.searchsorted(counts[order].cumsum(), counts.sum() / 2)]])
-
-
-def default_level(values: Array, counts: Array) -> float:
-    return _DENSE_SHARE * typical(values, counts)
+def levels_of(
+    values: Array, counts: Array, level: float | None, min_size: float | None, name: str
+) -> tuple[float, float]:
+    """The least value of a dense cell and of a cluster: given, or from a typical row's cell."""
+    if level is None:
+        typical = weighted_median(values, counts)
+        level = max(_DENSE_SHARE * typical, 2)
+        min_size = max(typical, 0) if min_size is None else min_size
+    return arguments.positive_number(level, name), arguments.length(min_size or 0, "min_size")
 
 
 def connected(

@@ -21,14 +21,16 @@ class Intervals(NamedTuple):
 
     @classmethod
     def of(cls, values: Array, count: int, job: Job) -> "Intervals":
-        (n, width), (lows, highs) = values.shape, bins.column_ends(values)
+        (n, width), (lows, highs) = values.shape, bins.column_ends(values, job)
         spans, sets = highs / 2 - lows / 2, np.zeros((width, count, -(-n // 64)), np.uint64)
-        for column in np.flatnonzero(spans):
-            cells, rate = np.ascontiguousarray(values[:, [column]]), count / 2 / spans[[column]]
-            intervals = bins.cell_keys(
-                cells, lows[[column]], rate, np.array(count - 1), np.ones(1), job
-            )
-            _kernels.load("binning", 8).mark_intervals(intervals, sets[column])
+        frame = np.array(
+            np.broadcast_arrays(lows, count / 2 / np.where(spans, spans, 1), count - 1)
+        )
+        factors = np.full(width, sets.shape[2], np.uint64)
+        _kernels.load("binning", 8).bin_rows(
+            values, frame, factors, sets.ravel(), True, job.sized(20 * values.size)
+        )
+        sets[spans == 0] = 0  # a constant column tells nothing
         return cls(sets.reshape(width * count, -1), count, np.linspace(lows, highs, count + 1).T)
 
     def counts_of(self, units: Array, job: Job) -> Array:

@@ -12,7 +12,6 @@ from clusterx._base import arguments
 from clusterx._base.cells import Columns
 from clusterx._base.gate import as_table
 from clusterx._base.job import Job
-from clusterx._base.labels import by_first_row
 from clusterx._base.result import Clustering, Result, Summary, counted, format_numbers, frozen
 from clusterx._base.types import Array, Bar, Floats, Labels, TableLike
 from clusterx.grid import _units
@@ -83,7 +82,8 @@ class CliqueResult(Clustering):
         The largest first.
     labels : ndarray of int32, shape (n,)
         Clusters that share most of their rows make a group. A row goes to the group of its cluster
-        in the most columns, failing that to one within an interval of it, and else is -1.
+        in the most columns. The other rows are -1, unless most of them lie within an interval of a
+        cluster, and then those go with it.
     k : int
         The number of groups.
     n_intervals : int
@@ -214,7 +214,9 @@ def _count(bits: Array) -> int:
 
 
 def _rows_of(bits: Array) -> Array:
-    return np.flatnonzero(np.unpackbits(bits.astype("<u8").view(np.uint8), bitorder="little"))
+    return np.flatnonzero(
+        np.unpackbits(bits.astype("<u8").view(np.uint8), bitorder="little").view(bool)
+    )
 
 
 def _grown(
@@ -305,8 +307,11 @@ def _partition(
         for group, near in borders:
             members[group] |= near & ~taken
             taken |= near
-    for group, own in enumerate(members):
-        labels[_rows_of(own)] = group
-    numbers = by_first_row(labels)[0]
-    firsts = [numbers[_rows_of(own)[0]] for own in members]
-    return numbers, [int(firsts[group]) for group in groups]
+    inside = np.bitwise_or.reduce([np.zeros_like(taken), *bits])
+    if 2 * (n - _count(taken)) > n - _count(inside):  # the others are a background, and no fringe
+        members = [own & inside for own in members]
+    rows_by_group = [*map(_rows_of, members)]
+    numbers = np.argsort(np.argsort([rows[0] if len(rows) else n for rows in rows_by_group]))
+    for number, rows in zip(numbers, rows_by_group, strict=True):
+        labels[rows] = number
+    return labels, [int(numbers[group]) if len(rows_by_group[group]) else -1 for group in groups]

@@ -11,7 +11,7 @@ from clusterx._base.gate import as_table
 from clusterx._base.job import Job
 from clusterx._base.result import Result, counted
 from clusterx._base.types import Array, Floats, TableLike
-from clusterx.grid._grid import Grid, GridClustering, connected, default_level, numbered, typical
+from clusterx.grid._grid import Grid, GridClustering, connected, levels_of, numbered
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -162,14 +162,7 @@ def sting(
     cells, coordinates = grid.cells_of(table.values, job)
     statistics = bins.statistics(table.values, cells, len(coordinates), grid.side)
     counts = statistics.counts
-    if min_size is None:
-        min_size = typical(counts, counts) if min_count is None else 0
-    if min_count is None:
-        min_count = max(default_level(counts, counts), 2)
-    min_count, min_size = (
-        arguments.length(min_count, "min_count"),
-        arguments.length(min_size, "min_size"),
-    )
+    min_count, min_size = levels_of(counts, counts, min_count, min_size, "min_count")
     is_dense, clusters = counts >= min_count, np.empty(len(counts), np.int32)
     clusters[is_dense], clusters[~is_dense] = connected(
         grid, coordinates[is_dense], counts[is_dense], coordinates[~is_dense], min_size

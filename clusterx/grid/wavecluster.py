@@ -13,10 +13,9 @@ from clusterx.grid._grid import (
     Grid,
     GridClustering,
     connected,
-    default_level,
+    levels_of,
     numbered,
     places_of,
-    typical,
 )
 
 # Low-pass filters by offset from the even cell, scaled so that a coefficient counts rows.
@@ -116,28 +115,26 @@ def wavecluster(
     table = as_table(X, "X", job)
     grid = Grid.over(table, cell_size, 2, "wavecluster", job)
     cells, coordinates = grid.cells_of(table.values, job)
-    counts = bins.counts_of(cells, len(coordinates))
-    keys, coefficients = grid.keys_of(coordinates), counts.astype(float)
+    order = np.argsort(keys := grid.keys_of(coordinates))  # sorted keys are quicker to look up
+    counts = bins.counts_of(cells, len(coordinates))[order]
+    keys, coefficients = keys[order], counts.astype(float)
     for step in grid.steps.tolist() * level:
         keys, coefficients = _halved(keys, coefficients, step, grid.n_bits, taps)
     coarse = grid.unpacked(keys) - MARGIN
     # A symmetric filter is centred on the even cell, so a cell goes to the nearest coefficient.
-    homes = places_of(grid.keys_of(coordinates + (min(taps) < 0) * (1 << level - 1) >> level), keys)
-    at_rows = np.append(coefficients, 0)[homes]
-    if min_size is None:
-        min_size = max(typical(at_rows, counts), 0) if threshold is None else 0
-    if threshold is None:
-        threshold = max(default_level(at_rows, counts), 2)
-    threshold, min_size = (
-        arguments.positive_number(threshold, "threshold"),
-        arguments.length(min_size, "min_size"),
+    homes = places_of(
+        grid.keys_of(coordinates[order] + (min(taps) < 0) * (1 << level - 1) >> level), keys
     )
+    at_rows = np.append(coefficients, 0)[homes]
+    threshold, min_size = levels_of(at_rows, counts, threshold, min_size, "threshold")
     is_dense, clusters = coefficients >= threshold, np.full(len(keys) + 1, -1, np.int32)
-    others = np.unique(homes[(at_rows < threshold) & (homes >= 0)])
+    others = np.flatnonzero((np.bincount(homes + 1, minlength=len(keys) + 1)[1:] > 0) & ~is_dense)
     clusters[:-1][is_dense], clusters[others] = connected(
         grid, coarse[is_dense], coefficients[is_dense], coarse[others], min_size
     )
-    labels, k, cell_labels = numbered(clusters[homes], cells)
+    by_cell = np.empty(len(homes), np.int32)
+    by_cell[order] = clusters[homes]
+    labels, k, cell_labels = numbered(by_cell, cells)
     return WaveClusterResult(
         labels, k, tuple(grid.lows.tolist()), grid.side, coordinates, cell_labels, table.columns,
         coarse, coefficients.astype(table.dtype), level, wavelet, threshold, min_size,

@@ -8,7 +8,7 @@ import numpy as np
 from clusterx._base import arguments
 from clusterx._base.gate import Table
 from clusterx._base.job import Job
-from clusterx._base.moments import moments_of
+from clusterx._base.moments import moments_of, weighted_median
 from clusterx._base.result import warn_if_cut_short
 from clusterx._base.steps import run
 from clusterx._base.types import Array, Bar, Seed, TableLike
@@ -106,10 +106,9 @@ def isodata(
     refines = None if widest is None or nearest is None else False
     fit = run(plain_steps(table, k, quiet, init=start, refine=refines, rng=rng), quiet)
     spreads = _spreads(table, fit, quiet)
-    order = np.argsort(spreads.max(axis=1))
-    typical = spreads[order[np.searchsorted(fit.sizes[order].cumsum(), table.n_rows / 2)]].max()
-    widest = _SPREADS * float(typical) if widest is None else widest
-    nearest = _SPREADS_APART * float(typical) if nearest is None else nearest
+    typical = weighted_median(spreads.max(axis=1), fit.sizes)
+    widest = _SPREADS * typical if widest is None else widest
+    nearest = _SPREADS_APART * typical if nearest is None else nearest
     tried: set[bytes] = set()
     with job.showing("isodata", "rounds"):
         while True:
