@@ -6,10 +6,13 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memset
 
 from clusterx._kernels.arrays cimport address_of
+from clusterx._kernels.elementary cimport count_bits
 from clusterx._kernels.runtime cimport (
     Arena, Monitor, Worker, allocate_zeros, release, run_tasks, should_stop,
 )
-from clusterx._kernels.vector cimport ceil_div, count_lanes
+from clusterx._kernels.vector cimport (
+    LANES, as_bits, ceil_div, count_lanes, load_some, splat, vec, wide_sum,
+)
 
 
 cdef enum:
@@ -192,10 +195,24 @@ ctypedef struct Counting:
     int64_t* counts
 
 
+cdef inline int64_t count_shared(
+    const uint64_t* words, const uint64_t* others, Py_ssize_t n
+) noexcept nogil:
+    cdef vec total = splat(0)
+    cdef Py_ssize_t i = 0
+    while i < n:
+        total = total + count_bits(
+            as_bits(load_some(<const double*>words + i, n - i))
+            & as_bits(load_some(<const double*>others + i, n - i))
+        )
+        i += LANES
+    return <int64_t>wide_sum(total)
+
+
 cdef void units_task(void* context, Py_ssize_t task, Worker* worker) noexcept nogil:
     """Units that differ only in their last set follow each other, and share the rest's words.
 
-    Only the words that are not 0 there are read from the last sets.
+    If most of those are 0, only the others are read from the last sets.
     """
     cdef Counting job = (<Counting*>context)[0]
     cdef Py_ssize_t start = task * TASK_UNITS, end = min(start + TASK_UNITS, job.n_units)
@@ -221,11 +238,14 @@ cdef void units_task(void* context, Py_ssize_t task, Worker* worker) noexcept no
                         shared[i] &= words[i]
                 n_kept = 0
                 for i in range(n_words):
-                    shared[n_kept], places[n_kept] = shared[i], <int32_t>i
-                    n_kept += shared[n_kept] != 0
+                    places[n_kept] = <int32_t>i
+                    n_kept += shared[i] != 0
             words, count = job.sets + items[job.level - 1] * job.n_words + first, 0
-            for i in range(n_kept):
-                count += count_lanes(shared[i] & words[places[i]])
+            if 4 * n_kept > n_words:
+                count = count_shared(shared, words, n_words)
+            else:
+                for i in range(n_kept):
+                    count += count_lanes(shared[places[i]] & words[places[i]])
             job.counts[unit] += count
         first += n_words
 

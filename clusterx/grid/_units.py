@@ -42,13 +42,10 @@ class Intervals(NamedTuple):
             )
         return counts
 
-    def widened(self) -> "Intervals":
-        """Each interval with its two neighbours."""
-        own = self.sets.reshape(len(self.edges), self.count, -1)
-        sets = own.copy()
-        sets[:, 1:] |= own[:, :-1]
-        sets[:, :-1] |= own[:, 1:]
-        return self._replace(sets=sets.reshape(self.sets.shape))
+    def widened(self, boxes: Array) -> Array:
+        """The boxes with one more interval on each side, where there is one."""
+        places = boxes % self.count
+        return np.asarray(boxes - places + np.clip(places + [[-1], [1]], 0, self.count - 1))
 
     def rows_in(self, boxes: Array) -> Array:
         """As bits. A box holds the first and the last item in each of its columns."""

@@ -189,7 +189,7 @@ def clique(
     with job.showing("clique", "columns"):
         found, pruned = _grown(intervals, n, least, most, keeps_all, job)
     boxes, bits = _described(found, intervals, keeps_all)
-    labels, groups = _partition(boxes, bits, intervals.widened(), n)
+    labels, groups = _partition(boxes, bits, intervals, n)
     names = [*map(str, table.columns)] if table.columns else [f"x{j}" for j in range(width)]
     clusters = []
     for own, rows, label in zip(boxes, bits, groups, strict=True):
@@ -280,19 +280,19 @@ def _described(
 
 
 def _partition(
-    boxes: list[Array], bits: list[Array], widened: Intervals, n: int
+    boxes: list[Array], bits: list[Array], intervals: Intervals, n: int
 ) -> tuple[Labels, list[int]]:
     """The rows' labels and the clusters'."""
     labels, groups = np.full(n, -1, np.int32), list[int]()
     members, reaches, taken = (
         list[Array](),
         list[Array](),
-        np.zeros(widened.sets.shape[1], np.uint64),
+        np.zeros(intervals.sets.shape[1], np.uint64),
     )
     for _, level in itertools.groupby(zip(boxes, bits, strict=True), lambda each: each[0].shape[2]):
         borders = []
         for own, rows in level:
-            near = widened.rows_in(own)
+            near = intervals.rows_in(intervals.widened(own))
             shared = [_count(near & reach) for reach in reaches]
             if not shared or 4 * sum(shared) < _count(near):
                 members.append(np.zeros_like(rows))
