@@ -9,7 +9,11 @@ project(
 
 py = import('python').find_installation(pure: false)
 
-foreach folder : ['_base', '_batch', 'classify', 'cli', 'datasets', 'density', 'distance', 'grid', 'hierarchy', 'mixture', 'partition', 'validation']
+folders = [
+  ['_base', '_batch', 'classify', 'density', 'distance', 'grid', 'hierarchy', 'mixture'],
+  ['partition', 'validation', 'cli', 'dask', 'datasets', 'plot', 'sklearn', 'storage'],
+]
+foreach folder : folders[0] + folders[1]
   install_subdir(
     'clusterx' / folder,
     install_dir: py.get_install_dir() / 'clusterx',

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clusterx._base.cells import is_missing
-from clusterx._base.result import Clustering, counted
+from clusterx._base.result import Clustering
+from clusterx._base.summaries import counted
 from clusterx._base.types import Array, Labels
 from clusterx._kernels import paths
 

@@ -3,15 +3,13 @@
 import dataclasses
 import functools
 import warnings
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from clusterx._base.types import Array, Labels
+from clusterx._base.summaries import MAX_ROWS_SHOWN, Summary, TextTable, clusters_not_shown, counted
+from clusterx._base.types import Array, Labels, TableLike
 
-_MAX_ROWS_SHOWN = 20
-_MAX_COLUMNS_SHOWN = 8
 _Value = TypeVar("_Value")
 
 
@@ -32,15 +30,6 @@ def frozen(value: _Value) -> _Value:
     return value
 
 
-class Summary(str):
-    """Text that shows as itself at the prompt, without quotes or escapes."""
-
-    __slots__ = ()
-
-    def __repr__(self) -> str:
-        return str(self)
-
-
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Result:
     """Frozen, down to its arrays. Only the fields are pickled, not what is derived from them."""
@@ -51,6 +40,27 @@ class Result:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), tuple(getattr(self, field.name) for field in dataclasses.fields(self))
+
+    def summary(self) -> Summary:
+        """The result in a few readable lines."""
+        return Summary.of(repr(self).strip("<>"))
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+
+class Input(NamedTuple):
+    """What a result was fitted to, as it was passed."""
+
+    X: TableLike
+    metric: Any
+
+
+def with_input(result: _Value, X: TableLike, metric: Any = None) -> _Value:
+    """Let a result refer to its input, for plots. It is no field, so it is never stored."""
+    if not hasattr(X, "__next__"):
+        vars(result)["_input"] = Input(X, metric)
+    return result
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -78,16 +88,14 @@ class Clustering(Result):
 
     def summary(self) -> Summary:
         """The fit in a few readable lines, with a table of the clusters."""
-        shown = range(min(self.k, _MAX_ROWS_SHOWN))
+        shown = range(min(self.k, MAX_ROWS_SHOWN))
         columns = [
             ("cluster", [str(j) for j in shown]),
             ("size", [f"{self.sizes[j]:,}" for j in shown]),
             *self._summary_columns(shown),
         ]
-        lines = [*self._summary_lines(), "", *format_table(columns)]
-        if self.k > len(shown):
-            lines.append(f"... and {self.k - len(shown):,} more clusters")
-        return Summary("\n".join(lines))
+        table = TextTable(columns)
+        return Summary.of(*self._summary_lines(), "", table, *clusters_not_shown(self.k))
 
     def _headline(self) -> str:
         n_members = int(self.sizes.sum())
@@ -100,62 +108,3 @@ class Clustering(Result):
 
     def _summary_columns(self, clusters: range) -> list[tuple[str, list[str]]]:
         return []
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def format_table(columns: Sequence[tuple[str, Sequence[str]]]) -> list[str]:
-    """Lines of right-aligned columns under their titles."""
-    padded = [
-        [text.rjust(max(map(len, (title, *cells)))) for text in (title, *cells)]
-        for title, cells in columns
-    ]
-    return ["  ".join(line) for line in zip(*padded, strict=True)]
-
-
-def cluster_table(
-    classes: Array,
-    sizes: Array,
-    numbers: dict[str, Array],
-    words: tuple[str, Callable[[int], str]] | None = None,
-) -> list[str]:
-    """Lines for the first clusters: each one's label, size, some numbers, and perhaps words."""
-    shown = slice(_MAX_ROWS_SHOWN)
-    lines = format_table(
-        [
-            ("cluster", [*map(str, classes[shown])]),
-            ("size", [f"{size:,}" for size in sizes[shown]]),
-            *((title, format_numbers(values[shown])) for title, values in numbers.items()),
-        ]
-    )
-    if words is not None:
-        texts = [words[0], *map(words[1], range(len(lines) - 1))]
-        lines = [f"{line}  {text}" for line, text in zip(lines, texts, strict=True)]
-    n_more = len(classes) - _MAX_ROWS_SHOWN
-    return lines + [f"... and {n_more:,} more clusters"] * (n_more > 0)
-
-
-def center_columns(centers: Array, names: Sequence[Any] | None) -> list[tuple[str, list[str]]]:
-    """The first few columns of some centres, for a summary's table."""
-    titles = names or [f"x{index}" for index in range(_MAX_COLUMNS_SHOWN)]
-    shown = centers[:, :_MAX_COLUMNS_SHOWN].T
-    return [
-        (str(title), format_numbers(column)) for title, column in zip(titles, shown, strict=False)
-    ]
-
-
-def columns_shown(centers: Array) -> str:
-    return f" (first {_MAX_COLUMNS_SHOWN} columns)" if centers.shape[1] > _MAX_COLUMNS_SHOWN else ""
-
-
-def format_numbers(values: Array) -> list[str]:
-    """With the digits to tell them apart, also far from the origin."""
-    finite = values[np.isfinite(values)].tolist() or [0]
-    largest = max(map(abs, finite))
-    spread = max(finite) - min(finite) or largest
-    if not 1e-4 < spread < 1e9:
-        return [f"{value:.6g}" for value in values]
-    decimals = max(0, 3 - int(np.floor(np.log10(spread))))
-    return [f"{value:.{decimals}f}" for value in values]

@@ -15,8 +15,8 @@ from clusterx._base.cells import (
     numeric_cells,
 )
 from clusterx._base.labels import coded, grouped, label_array
-from clusterx._base.result import counted
 from clusterx._base.sparse import is_sparse
+from clusterx._base.summaries import counted
 from clusterx._base.types import Array, TableLike
 
 

@@ -7,7 +7,8 @@ from typing import Any, Generic, NamedTuple, TypeVar, overload
 
 import numpy as np
 
-from clusterx._base.result import Result, counted, frozen
+from clusterx._base.result import Result, frozen
+from clusterx._base.summaries import counted
 from clusterx._base.types import Array, Labels
 
 Fit = TypeVar("Fit", bound=Result)

@@ -11,8 +11,9 @@ from clusterx._base.gate import Table
 from clusterx._base.job import Job
 from clusterx._base.labels import Coded, coded, grouped, label_array
 from clusterx._base.moments import moments_of
-from clusterx._base.result import Result, counted
+from clusterx._base.result import Result
 from clusterx._base.steps import run, together, with_defaults
+from clusterx._base.summaries import counted
 from clusterx._base.types import Array, Floats, Labels, Seed, TableLike
 from clusterx.distance._exemplars import Exemplars
 from clusterx.distance._items import Items, as_items

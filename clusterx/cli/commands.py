@@ -6,7 +6,7 @@ import click
 import numpy as np
 
 import clusterx as cx
-from clusterx._base.result import format_table
+from clusterx._base.summaries import TextTable
 
 
 @click.group()
@@ -34,6 +34,6 @@ def demo() -> None:
         "Iris flowers, in cm: collected by E. Anderson (1935), published by R. A. Fisher (1936)"
     )
     click.echo(f"\n{fit.summary()}\n\nThe species, which the fit did not see, by cluster:\n")
-    click.echo("\n".join(format_table([("cluster", list(map(str, range(fit.k)))), *counts])))
+    click.echo(TextTable([("cluster", list(map(str, range(fit.k)))), *counts]))
     click.echo()
     cx.show_config()

@@ -3,7 +3,7 @@
 from typing import Any
 
 from clusterx._base import arguments
-from clusterx._base.result import counted
+from clusterx._base.summaries import counted
 
 
 def rows_up_to(value: Any, name: str, n_rows: int, least: int = 1) -> int:

@@ -10,7 +10,7 @@ from clusterx._base import arguments
 from clusterx._base.gate import as_weights
 from clusterx._base.job import Job
 from clusterx._base.labels import by_first_row
-from clusterx._base.result import Clustering
+from clusterx._base.result import Clustering, with_input
 from clusterx._base.steps import Steps, calling, run
 from clusterx._base.types import Array, Bar, Labels, TableLike
 from clusterx.density._arguments import rows_up_to
@@ -111,9 +111,10 @@ def dbscan(
     array([ 0,  0,  0,  1,  1, -1], dtype=int32)
     """
     job = Job(n_threads, progress)
-    return run(
+    fit = run(
         dbscan_steps(X, eps, job, min_samples=min_samples, metric=metric, weights=weights), job
     )
+    return with_input(fit, X, metric)
 
 
 def dbscan_steps(

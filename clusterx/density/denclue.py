@@ -12,7 +12,8 @@ from clusterx._base.gate import as_table
 from clusterx._base.job import Job
 from clusterx._base.labels import by_first_row, components
 from clusterx._base.moments import weighted_median
-from clusterx._base.result import Clustering, center_columns
+from clusterx._base.result import Clustering, with_input
+from clusterx._base.summaries import center_columns
 from clusterx._base.types import Array, Bar, Floats, Labels, TableLike
 from clusterx.density.dbscan import dbscan
 from clusterx.distance._spacing import spacing
@@ -145,11 +146,12 @@ def denclue(
         level = _NOISE_SHARE * weighted_median(starts, weights)
     clusters, peaks = _joined(points, ends, starts >= level, heights, level, job)
     clusters, k = by_first_row(clusters)  # cells are numbered by their first rows too
-    return DenclueResult(
+    fit = DenclueResult(
         clusters.take(cells), k, (ends[peaks] * bandwidth + lows).astype(table.dtype),
         heights[peaks].astype(table.dtype), clusters[peaks], starts.astype(table.dtype).take(cells),
         bandwidth, level, table.columns,
     )  # fmt: skip
+    return with_input(fit, X)
 
 
 def _linked(points: Array, step: float, job: Job) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from clusterx import _kernels
 from clusterx._base import arguments
 from clusterx._base.job import Job
-from clusterx._base.result import Clustering
+from clusterx._base.result import Clustering, with_input
 from clusterx._base.steps import run, running
 from clusterx._base.types import Array, Bar, Floats, TableLike
 from clusterx.density._arguments import rows_up_to
@@ -147,9 +147,10 @@ def hdbscan(
     with job.showing("hdbscan", "edges", n - 1):
         cores = core_distances(pairs, items, min_samples, job)
         matrix = _reachability_tree(pairs, items, cores, job)
-    return _result(
+    fit = _result(
         Tree(matrix, "mutual reachability"), cores.astype(given.data.dtype), min_samples, *choices
     )
+    return with_input(fit, X, metric)
 
 
 def _checked_choices(size: int, selection: str, allows_one: bool, n: int) -> tuple[int, str, bool]:

@@ -5,7 +5,8 @@ import dataclasses
 import numpy as np
 
 from clusterx._base.job import Job
-from clusterx._base.result import Result, counted
+from clusterx._base.result import Result
+from clusterx._base.summaries import counted
 from clusterx._base.types import Bar, Floats, TableLike
 from clusterx.density._arguments import rows_up_to
 from clusterx.distance._items import as_items, finite_pairs

@@ -10,7 +10,8 @@ from clusterx._base import arguments
 from clusterx._base.gate import Table
 from clusterx._base.job import Job
 from clusterx._base.labels import by_first_row
-from clusterx._base.result import Result, Summary, counted, format_numbers, format_table
+from clusterx._base.result import Result
+from clusterx._base.summaries import Summary, TextTable, counted, format_numbers
 from clusterx._base.types import Bar, Floats, Labels, TableLike
 from clusterx.density._arguments import rows_up_to
 from clusterx.density._edges import EDGE
@@ -114,7 +115,7 @@ class OPTICSResult(Result):
             else known
         )
         cuts = [self.cut(float(eps)) for eps in levels]
-        table = format_table(
+        table = TextTable(
             [
                 ("eps", format_numbers(levels)),
                 ("clusters", [f"{labels.max() + 1:,}" for labels in cuts]),
@@ -122,7 +123,7 @@ class OPTICSResult(Result):
             ]
         )
         title = f"OPTICS with min_samples {self.min_samples}: {counted(len(self.order), 'row')}"
-        return Summary("\n".join([title, "", *table]))
+        return Summary.of(title, "", table)
 
 
 def optics(

@@ -8,7 +8,8 @@ from clusterx._base import arguments
 from clusterx._base.cells import FLOAT64
 from clusterx._base.gate import Table, matched
 from clusterx._base.job import Job
-from clusterx._base.result import Result, counted
+from clusterx._base.result import Result
+from clusterx._base.summaries import counted
 from clusterx._base.types import Array, Bar, Floats, Labels, TableLike
 from clusterx.distance import _search
 from clusterx.distance._engine import Pairs

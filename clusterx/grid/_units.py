@@ -45,7 +45,9 @@ class Intervals(NamedTuple):
     def widened(self, boxes: Array) -> Array:
         """The boxes with one more interval on each side, where there is one."""
         places = boxes % self.count
-        return np.asarray(boxes - places + np.clip(places + [[-1], [1]], 0, self.count - 1))
+        return np.asarray(
+            boxes - places + np.clip(places + np.array([[-1], [1]]), 0, self.count - 1)
+        )
 
     def rows_in(self, boxes: Array) -> Array:
         """As bits. A box holds the first and the last item in each of its columns."""

@@ -12,7 +12,8 @@ from clusterx._base import arguments
 from clusterx._base.cells import Columns
 from clusterx._base.gate import as_table
 from clusterx._base.job import Job
-from clusterx._base.result import Clustering, Result, Summary, counted, format_numbers, frozen
+from clusterx._base.result import Clustering, Result, frozen, with_input
+from clusterx._base.summaries import Summary, TextTable, column_names, counted, format_numbers
 from clusterx._base.types import Array, Bar, Floats, Labels, TableLike
 from clusterx.grid import _units
 from clusterx.grid._units import Intervals
@@ -102,16 +103,17 @@ class CliqueResult(Clustering):
 
     def summary(self) -> Summary:
         """The largest clusters, each described by its largest boxes."""
-        lines = [
+        title = (
             f"CLIQUE with {self.n_intervals} intervals, dense from {self.min_count:.4g} rows: "
-            f"{counted(len(self.clusters), 'subspace cluster')}, which put {self._headline()}",
-            "",
-        ]
-        for cluster in self.clusters[:_MOST_SHOWN]:
+            f"{counted(len(self.clusters), 'subspace cluster')}, which put {self._headline()}"
+        )
+        shown, texts = self.clusters[:_MOST_SHOWN], []
+        for cluster in shown:
             phrases = cluster._phrases()
             phrases[_MOST_BOXES_SHOWN:] = ["..."] * (len(phrases) > _MOST_BOXES_SHOWN)
-            lines.append(f"{counted(cluster.size, 'row')}: {' or '.join(phrases)}")
-        return Summary("\n".join(lines + ["..."] * (len(self.clusters) > _MOST_SHOWN)))
+            texts.append(" or ".join(phrases))
+        table = TextTable([("rows", [f"{each.size:,}" for each in shown])], ("where", texts))
+        return Summary.of(title, "", table, *["..."] * (len(self.clusters) > _MOST_SHOWN))
 
 
 class _Found(NamedTuple):
@@ -190,7 +192,7 @@ def clique(
         found, pruned = _grown(intervals, n, least, most, keeps_all, job)
     boxes, bits = _described(found, intervals, keeps_all)
     labels, groups = _partition(boxes, bits, intervals, n)
-    names = [*map(str, table.columns)] if table.columns else [f"x{j}" for j in range(width)]
+    names = column_names(table.columns, width)
     clusters = []
     for own, rows, label in zip(boxes, bits, groups, strict=True):
         columns = own[0, 0] // count
@@ -200,9 +202,10 @@ def clique(
             SubspaceCluster(tuple(columns.tolist()), _count(rows), corners, label, own_names, rows)
         )
     clusters.sort(key=lambda cluster: -cluster.size)
-    return CliqueResult(
+    fit = CliqueResult(
         labels, int(labels.max()) + 1, tuple(clusters), count, least, pruned, table.columns
     )
+    return with_input(fit, X)
 
 
 def _clearly_above(expected: float, n_errors: float) -> float:

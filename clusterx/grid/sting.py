@@ -9,7 +9,8 @@ import numpy as np
 from clusterx._base import arguments, bins
 from clusterx._base.gate import as_table
 from clusterx._base.job import Job
-from clusterx._base.result import Result, counted
+from clusterx._base.result import Result, with_input
+from clusterx._base.summaries import counted
 from clusterx._base.types import Array, Floats, TableLike
 from clusterx.grid._grid import Grid, GridClustering, connected, levels_of, numbered
 
@@ -168,10 +169,11 @@ def sting(
         grid, coordinates[is_dense], counts[is_dense], coordinates[~is_dense], min_size
     )
     labels, k, cell_labels = numbered(clusters, cells)
-    return StingResult(
+    fit = StingResult(
         labels, k, tuple(grid.lows.tolist()), grid.side, coordinates, cell_labels, table.columns,
         min_count, min_size, statistics,
     )  # fmt: skip
+    return with_input(fit, X)
 
 
 def _corner(given: Any, name: str, default: float, width: int) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 from clusterx._base import arguments, bins
 from clusterx._base.gate import as_table
 from clusterx._base.job import Job
+from clusterx._base.result import with_input
 from clusterx._base.types import Array, Floats, TableLike
 from clusterx.grid._grid import (
     MARGIN,
@@ -135,10 +136,11 @@ def wavecluster(
     by_cell = np.empty(len(homes), np.int32)
     by_cell[order] = clusters[homes]
     labels, k, cell_labels = numbered(by_cell, cells)
-    return WaveClusterResult(
+    fit = WaveClusterResult(
         labels, k, tuple(grid.lows.tolist()), grid.side, coordinates, cell_labels, table.columns,
         coarse, coefficients.astype(table.dtype), level, wavelet, threshold, min_size,
     )  # fmt: skip
+    return with_input(fit, X)
 
 
 def _halved(

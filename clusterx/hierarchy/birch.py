@@ -12,7 +12,8 @@ from clusterx._base.cells import Columns
 from clusterx._base.chunks import checked_chunks
 from clusterx._base.gate import Table, as_table, as_weights
 from clusterx._base.job import Job
-from clusterx._base.result import Clustering, center_columns, counted
+from clusterx._base.result import Clustering, with_input
+from clusterx._base.summaries import center_columns, counted
 from clusterx._base.types import Array, Bar, Floats, Labels, TableLike
 from clusterx.distance._exemplars import nearest_points
 from clusterx.hierarchy._feature_tree import FeatureTree
@@ -130,7 +131,8 @@ def birch(
         tree.add(table, weights, job)
         for chunk in chunks:
             tree.add(chunk, None, job)
-    return result_of(tree, table, is_whole, threshold, k, job)
+    fit = result_of(tree, table, is_whole, threshold, k, job)
+    return with_input(fit, X)
 
 
 def result_of(

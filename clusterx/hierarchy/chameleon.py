@@ -7,7 +7,8 @@ import numpy as np
 from clusterx._base import arguments
 from clusterx._base.job import Job
 from clusterx._base.labels import by_first_row, grouped
-from clusterx._base.result import Clustering, counted
+from clusterx._base.result import Clustering, with_input
+from clusterx._base.summaries import counted
 from clusterx._base.types import Array, Bar, Labels, Seed, TableLike
 from clusterx.distance._items import Items, as_items, finite_pairs
 from clusterx.distance._search import nearest_among, nearest_in
@@ -115,9 +116,10 @@ def chameleon(
     count = arguments.whole_number(count, "n_parts", k)
     least = _SIZE_SHARE * n / k if min_size is None else arguments.length(min_size, "min_size")
     if n == 1:
-        return ChameleonResult(
+        fit = ChameleonResult(
             places.astype(np.int32), 1, places.astype(np.int32), np.empty((0, 2), np.int32), ()
         )
+        return with_input(fit, X, metric)
 
     graph = NeighborGraph(*nearest_in(pairs, items, items, min(n_neighbors, n - 1), job), seed)
     parts, m = graph.parts(count) if 4 * count <= n else (np.empty(0, np.int32), 0)
@@ -130,9 +132,10 @@ def chameleon(
         job.advance(len(clusters.members) - k)
         clusters.join_apart(k, items, job.quiet())
     merges = np.array(clusters.merges, np.int32).reshape(-1, 2)
-    return ChameleonResult(
+    fit = ChameleonResult(
         by_first_row(clusters.labels()[places])[0], k, parts[places], merges, tuple(clusters.scores)
     )
+    return with_input(fit, X, metric)
 
 
 class _Clusters:

@@ -9,8 +9,9 @@ from clusterx._base import arguments
 from clusterx._base.cells import Columns
 from clusterx._base.gate import as_table
 from clusterx._base.job import Job
-from clusterx._base.result import Clustering, center_columns, counted
+from clusterx._base.result import Clustering, with_input
 from clusterx._base.scales import scaled_rows
+from clusterx._base.summaries import center_columns, counted
 from clusterx._base.types import Array, Bar, Floats, Labels, Seed, TableLike
 from clusterx.distance._exemplars import nearest_points
 from clusterx.distance._twins import first_copies
@@ -141,7 +142,8 @@ def cure(
     points += shrink * (means[owners] - points)
     centers, points = (((part + origin) / scale).astype(table.dtype) for part in (means, points))
     labels = owners.take(nearest_points(table, points, None, job))
-    return CureResult(labels, k, centers, points, owners, len(rows), table.columns)
+    fit = CureResult(labels, k, centers, points, owners, len(rows), table.columns)
+    return with_input(fit, X)
 
 
 def _stages(n: int, k: int, drops: bool) -> Array:

@@ -12,7 +12,8 @@ from clusterx._base import arguments
 from clusterx._base.cells import FLOAT64, Columns, numeric_cells
 from clusterx._base.job import Job
 from clusterx._base.memory import result_array
-from clusterx._base.result import Clustering, Result, Summary, counted, format_table, frozen
+from clusterx._base.result import Clustering, Result, frozen
+from clusterx._base.summaries import Summary, TextTable, counted
 from clusterx._base.types import Array, Bar, Floats, Labels, TableLike
 from clusterx._kernels import trees as kernel
 from clusterx.distance._engine import store_pairs
@@ -197,15 +198,9 @@ class Tree(Result):
             + " ..." * (len(cut) > _SIZES_SHOWN)
             for cut in sizes
         ]
-        width = max(map(len, ["sizes", *texts]))
-        table = format_table(
-            [
-                ("k", [str(k) for k in ks]),
-                ("next merge", [f"{self.heights[1 - k]:.6g}" for k in ks]),
-                ("sizes".ljust(width), [text.ljust(width) for text in texts]),
-            ]
-        )
-        return Summary("\n".join([f"Tree: {self._headline()}", "", *map(str.rstrip, table)]))
+        heights = [f"{self.heights[1 - k]:.6g}" for k in ks]
+        table = TextTable([("k", [*map(str, ks)]), ("next merge", heights)], ("sizes", texts))
+        return Summary.of(f"Tree: {self._headline()}", "", table)
 
     def _headline(self) -> str:
         leaves = "1 leaf" if self.n_leaves == 1 else f"{self.n_leaves:,} leaves"

@@ -9,8 +9,9 @@ import numpy as np
 
 from clusterx._base.gate import as_table
 from clusterx._base.job import Job
-from clusterx._base.result import Clustering, counted
+from clusterx._base.result import Clustering
 from clusterx._base.steps import Steps, together, with_defaults
+from clusterx._base.summaries import counted
 from clusterx._base.types import Array
 from clusterx.hierarchy.linkage import linkage, linkage_steps
 from clusterx.hierarchy.tree import Tree

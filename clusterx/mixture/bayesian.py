@@ -12,8 +12,9 @@ from clusterx._base.cells import Columns, row_blocks
 from clusterx._base.gate import as_table, matched
 from clusterx._base.job import Job
 from clusterx._base.memory import check_fits, result_array
-from clusterx._base.result import Clustering, ConvergenceWarning, center_columns, counted
+from clusterx._base.result import Clustering, ConvergenceWarning, with_input
 from clusterx._base.steps import run, running, together, with_defaults
+from clusterx._base.summaries import center_columns, counted
 from clusterx._base.types import Array, Bar, Floats, Labels, Seed, TableLike
 from clusterx.mixture._density import Density
 from clusterx.mixture._draws import Draws, covariances_of, largest_r_hat, unswitched
@@ -262,10 +263,11 @@ def bayesian_mixture(
         summaries: Any = [part.mean(axis=0).astype(table.dtype) for part in named.values()]
     named["loglik"] = logliks.ravel() + n * space.log_unit
     labels, uncertainty = _assigned(table.values, space, averaged, job)
-    return BayesianMixture(
+    fit = BayesianMixture(
         labels, k, uncertainty, summaries[0], summaries[1], summaries[2], named, r_hat,
         r_hat < _AGREEMENT, burn_in + length, sample.notes, table.columns, space, averaged,
     )  # fmt: skip
+    return with_input(fit, X)
 
 
 def _prior_of(

@@ -6,8 +6,9 @@ import numpy as np
 
 from clusterx._base import arguments
 from clusterx._base.job import Job
-from clusterx._base.result import counted, warn_if_cut_short
+from clusterx._base.result import warn_if_cut_short, with_input
 from clusterx._base.steps import Steps, run
+from clusterx._base.summaries import counted
 from clusterx._base.types import Array, Bar, Seed, TableLike
 from clusterx.mixture import _fitting, _models
 from clusterx.mixture._fitting import Problem
@@ -94,7 +95,7 @@ def gaussian_mixture(
     )  # fmt: skip
     fit = run(steps, job)
     warn_if_cut_short(fit, max_iter, "EM")
-    return fit
+    return with_input(fit, X)
 
 
 def mixture_steps(

@@ -11,7 +11,8 @@ from clusterx._base.cells import Columns, row_blocks
 from clusterx._base.gate import as_table, matched
 from clusterx._base.job import Job
 from clusterx._base.memory import result_array
-from clusterx._base.result import Clustering, center_columns, columns_shown, counted, frozen
+from clusterx._base.result import Clustering, frozen
+from clusterx._base.summaries import center_columns, columns_shown, counted, noted
 from clusterx._base.types import Array, Floats, Labels, Seed, TableLike
 from clusterx.mixture import _models
 from clusterx.mixture._density import Density
@@ -176,7 +177,7 @@ class MixtureResult(Clustering):
             lines.append(
                 f"Noise: {counted(n_noise, 'row')}, proportion {self.noise_proportion:.3f}"
             )
-        lines += [f"Note: {note}." for note in self.notes]
+        lines += noted(self.notes)
         ending = "Converged" if self.converged else "Not converged"
         shown = columns_shown(self.means)
         return [

@@ -8,8 +8,9 @@ import numpy as np
 
 from clusterx._base import arguments
 from clusterx._base.job import Job
-from clusterx._base.result import Result, Summary, counted, format_table, warn_if_cut_short
+from clusterx._base.result import Result, warn_if_cut_short, with_input
 from clusterx._base.steps import run
+from clusterx._base.summaries import Summary, TextTable, counted, noted
 from clusterx._base.types import Array, Bar, Floats, Seed, TableLike
 from clusterx.mixture import _fitting, _models
 from clusterx.mixture._starts import STRATEGIES, Starts
@@ -60,27 +61,22 @@ class MixtureSelection(Result):
         ]
         top = [best, *ranked[: _N_SHOWN - 1]]
         models = [self.models[i % len(self.models)] for i in top]
-        table = format_table(
+        table = TextTable(
             [
                 ("model", models),
                 ("k", [str(self.ks[i // len(self.models)]) for i in top]),
                 (self.criterion.upper(), [f"{values[i]:,.2f}" for i in top]),
                 ("behind", [f"{max(values[i] - values[best], 0):,.2f}" for i in top]),
-            ]
+            ],
+            ("", [*map(_models.in_words, models)]),
         )
-        meanings = ["", *map(_models.in_words, models)]
-        lines = [f"Mixture search: {self._headline()}", ""]
-        lines += [
-            f"{row}  {meaning}".rstrip() for row, meaning in zip(table, meanings, strict=True)
-        ]
         notes = list(self.notes)
         if n_failed := int(np.isnan(values).sum()):
             notes.append(f"{n_failed} of {len(values)} cells failed, and `status` says why")
         if len(self.ks) > 1 and self.best.k == max(self.ks):
             notes.append("the best k is the largest tried, so a larger one may be better")
-        return Summary(
-            "\n".join([*lines, *[""] * bool(notes), *(f"Note: {note}." for note in notes)])
-        )
+        title = f"Mixture search: {self._headline()}"
+        return Summary.of(title, "", table, *[""] * bool(notes), *noted(notes))
 
     def _headline(self) -> str:
         components = counted(self.best.k, "component")
@@ -179,7 +175,9 @@ def select_mixture(
     best = next(index for index, place in enumerate(places) if table[place] <= limit)
     fit = mixture_result(problem, cells[best], outcomes[best], (), job)
     warn_if_cut_short(fit, max_iter, "the best cell")
-    return MixtureSelection(fit, table, status.astype(str), tuple(counts), names, criterion)
+    return MixtureSelection(
+        with_input(fit, X), table, status.astype(str), tuple(counts), names, criterion
+    )
 
 
 def _listed(values: Any, name: str) -> tuple[Any, ...]:

@@ -5,9 +5,9 @@ from typing import Any
 from clusterx._base import arguments
 from clusterx._base.gate import Table, as_table, as_weights
 from clusterx._base.job import Job
-from clusterx._base.result import counted
 from clusterx._base.scales import power_of_two
 from clusterx._base.steps import Steps, with_defaults
+from clusterx._base.summaries import counted
 from clusterx._base.types import Array, TableLike
 from clusterx.partition.kmeans import KMeansResult, kmeans, kmeans_steps
 

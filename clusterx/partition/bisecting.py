@@ -9,8 +9,9 @@ import numpy as np
 from clusterx._base import arguments
 from clusterx._base.gate import Table
 from clusterx._base.job import Job
-from clusterx._base.result import counted
+from clusterx._base.result import with_input
 from clusterx._base.steps import run
+from clusterx._base.summaries import counted
 from clusterx._base.types import Array, Bar, Floats, Labels, Seed, TableLike
 from clusterx.partition._family import checked_rows, plain_steps
 from clusterx.partition._source import nearest_centers, open_source, squares_to
@@ -159,11 +160,12 @@ def bisecting_kmeans(
             n_iter, converged = n_iter + fit.n_iter, converged and fit.converged
             job.advance(1)
     unscaled = tuple(inertia / scale / scale for inertia in inertias)
-    return BisectingResult(
+    fit = BisectingResult(
         _labels_of([cluster.rows for cluster in clusters], table.n_rows), k,
         np.array([cluster.center for cluster in clusters]) / scale, unscaled[-1], n_iter, converged,
         "euclidean", table.columns, splits, split_centers / scale, unscaled,
     )  # fmt: skip
+    return with_input(fit, X)
 
 
 def _halves(

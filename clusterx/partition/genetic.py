@@ -9,7 +9,7 @@ from clusterx._base import arguments
 from clusterx._base.extras import require
 from clusterx._base.gate import Table
 from clusterx._base.job import Job
-from clusterx._base.result import warn_if_cut_short
+from clusterx._base.result import warn_if_cut_short, with_input
 from clusterx._base.steps import run, together
 from clusterx._base.types import Array, Bar, Seed, TableLike
 from clusterx.distance.pairwise import cdist
@@ -120,7 +120,7 @@ def genetic_kmeans(
         "euclidean", table.columns, unscaled,
     )  # fmt: skip
     warn_if_cut_short(fit, max_iter, "Genetic k-means")
-    return fit
+    return with_input(fit, X)
 
 
 def _survivors(fits: list[KMeansResult], size: int) -> list[KMeansResult]:

@@ -9,7 +9,7 @@ from clusterx._base import arguments
 from clusterx._base.gate import Table
 from clusterx._base.job import Job
 from clusterx._base.moments import moments_of, weighted_median
-from clusterx._base.result import warn_if_cut_short
+from clusterx._base.result import warn_if_cut_short, with_input
 from clusterx._base.steps import run
 from clusterx._base.types import Array, Bar, Seed, TableLike
 from clusterx.distance.neighbors import within_radius
@@ -126,7 +126,7 @@ def isodata(
         centers is None, "euclidean", table.columns, min_size, widest / scale, nearest / scale,
     )  # fmt: skip
     warn_if_cut_short(result, max_iter, "ISODATA")
-    return result
+    return with_input(result, X)
 
 
 def _spreads(table: Table, fit: KMeansResult, job: Job) -> Array:

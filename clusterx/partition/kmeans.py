@@ -12,15 +12,10 @@ from clusterx._base.directions import row_lengths, unit_rows
 from clusterx._base.gate import Table, as_table, as_weights, matched
 from clusterx._base.job import Job
 from clusterx._base.memory import check_fits, result_array
-from clusterx._base.result import (
-    Clustering,
-    center_columns,
-    columns_shown,
-    counted,
-    warn_if_cut_short,
-)
+from clusterx._base.result import Clustering, warn_if_cut_short, with_input
 from clusterx._base.sparse import is_sparse
 from clusterx._base.steps import Steps, calling, run
+from clusterx._base.summaries import center_columns, columns_shown, counted
 from clusterx._base.types import Array, Bar, Floats, Labels, Seed, TableLike
 from clusterx.distance._engine import store_pairs
 from clusterx.distance._sources import table_pairs
@@ -190,7 +185,7 @@ def kmeans(
     )  # fmt: skip
     fit = run(steps, job)
     warn_if_cut_short(fit, max_iter, "k-means")
-    return fit
+    return with_input(fit, X, metric)
 
 
 class Settings(NamedTuple):

@@ -11,8 +11,9 @@ from clusterx._base import arguments
 from clusterx._base.cells import Columns
 from clusterx._base.gate import Table, as_weights
 from clusterx._base.job import Job
-from clusterx._base.result import Clustering, center_columns, counted, warn_if_cut_short
+from clusterx._base.result import Clustering, warn_if_cut_short, with_input
 from clusterx._base.steps import Steps, calling, run
+from clusterx._base.summaries import center_columns, counted
 from clusterx._base.types import Array, Bar, Floats, Labels, Seed, TableLike
 from clusterx.distance._exemplars import Exemplars
 from clusterx.distance._items import Items, as_items, finite_pairs, stored_matrix, sweep_cost
@@ -155,7 +156,7 @@ def kmedoids(
     )  # fmt: skip
     fit = run(steps, job)
     warn_if_cut_short(fit, max_iter, "k-medoids")
-    return fit
+    return with_input(fit, X, metric)
 
 
 class _Plan(NamedTuple):

@@ -6,6 +6,7 @@ from clusterx import _kernels
 from clusterx._base import arguments
 from clusterx._base.gate import Table
 from clusterx._base.job import Job
+from clusterx._base.result import with_input
 from clusterx._base.scales import scaled_rows
 from clusterx._base.types import Array, Bar, Labels, TableLike
 from clusterx.distance._exemplars import Exemplars
@@ -72,15 +73,17 @@ def leader(
             k = _kernels.load("thresholds", 8).fix_leaders(
                 pairs.source, threshold, rows, labels, job.sized(0)
             )
-            return ThresholdResult.on_rows(items, labels, rows[:k], threshold, "leader", job)
+            fit = ThresholdResult.on_rows(items, labels, rows[:k], threshold, "leader", job)
+            return with_input(fit, X, metric)
         centers = _moving_centers(table, threshold, labels, job)
     founders = np.searchsorted(
         np.maximum.accumulate(labels), np.arange(len(centers), dtype=np.int32)
     )
-    return ThresholdResult(
+    fit = ThresholdResult(
         labels, len(centers), centers, founders.astype(np.int32), threshold, "leader",
         table.columns, Exemplars.of_points(items, centers, job),
     )  # fmt: skip
+    return with_input(fit, X, metric)
 
 
 def _moving_centers(table: Table, threshold: float, labels: Labels, job: Job) -> Array:

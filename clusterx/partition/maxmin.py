@@ -7,6 +7,7 @@ import numpy as np
 from clusterx import _kernels
 from clusterx._base import arguments
 from clusterx._base.job import Job
+from clusterx._base.result import with_input
 from clusterx._base.types import Bar, TableLike
 from clusterx.distance._items import as_items, finite_pairs
 from clusterx.distance.metrics import Metric
@@ -64,5 +65,6 @@ def maxmin(
         )
     fit = ThresholdResult.on_rows(items, labels, rows[:k], threshold, "max-min", job)
     if fit._exemplars.rounds_differently:
-        return dataclasses.replace(fit, labels=fit._exemplars.nearest_to_own(items, job)[0])
-    return fit
+        fit = dataclasses.replace(fit, labels=fit._exemplars.nearest_to_own(items, job)[0])
+        return with_input(fit, X, metric)
+    return with_input(fit, X, metric)

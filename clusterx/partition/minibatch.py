@@ -14,7 +14,7 @@ from clusterx._base.cells import FLOAT64
 from clusterx._base.chunks import checked_chunks, stacked
 from clusterx._base.gate import Table
 from clusterx._base.job import Job
-from clusterx._base.result import warn_if_cut_short
+from clusterx._base.result import warn_if_cut_short, with_input
 from clusterx._base.steps import run
 from clusterx._base.types import Array, Bar, Seed, TableLike
 from clusterx.partition._family import checked_rows, plain_steps
@@ -144,7 +144,7 @@ def minibatch_kmeans(
         table.columns, tuple(counts.tolist()),
     )  # fmt: skip
     warn_if_cut_short(fit, max_iter, "Mini-batch k-means")
-    return fit
+    return with_input(fit, X)
 
 
 def _start(

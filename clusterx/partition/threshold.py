@@ -8,7 +8,8 @@ import numpy as np
 from clusterx._base.cells import Columns
 from clusterx._base.gate import Table
 from clusterx._base.job import Job
-from clusterx._base.result import Clustering, center_columns
+from clusterx._base.result import Clustering
+from clusterx._base.summaries import center_columns
 from clusterx._base.types import Array, Floats, Labels, TableLike
 from clusterx.distance._exemplars import Exemplars
 from clusterx.distance._items import Items

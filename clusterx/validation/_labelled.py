@@ -9,8 +9,8 @@ from clusterx._base.job import Job
 from clusterx._base.labels import coded, grouped, label_array
 from clusterx._base.memory import check_fits
 from clusterx._base.moments import moments_of
-from clusterx._base.result import counted
 from clusterx._base.scales import power_of_two
+from clusterx._base.summaries import counted
 from clusterx._base.types import Array, Labels, TableLike
 from clusterx.distance._items import Items, as_items, finite_pairs, first_line
 from clusterx.distance._label_sums import sums_by_label

@@ -11,7 +11,8 @@ import numpy as np
 from clusterx._base import arguments
 from clusterx._base.gate import Table
 from clusterx._base.job import Job
-from clusterx._base.result import Result, Summary, format_numbers, format_table, frozen
+from clusterx._base.result import Result, frozen, with_input
+from clusterx._base.summaries import Summary, TextTable, format_numbers, noted
 from clusterx._base.types import Array, Bar, Seed, TableLike
 from clusterx.distance._items import Items, as_items
 from clusterx.distance.metrics import Metric
@@ -75,14 +76,8 @@ class Choice(Result):
             columns.append(
                 (f"{name} ", [text + mark for text, mark in zip(texts, marks, strict=True)])
             )
-        lines = [
-            f"k = {self.k}: {self.rule}.",
-            "",
-            *map(str.rstrip, format_table(columns)),
-            "",
-            "* its own pick",
-        ]
-        return Summary("\n".join(lines + [f"Note: {note}." for note in self.notes]))
+        verdict, table = f"k = {self.k}: {self.rule}.", TextTable(columns)
+        return Summary.of(verdict, "", table, "", "* its own pick", *noted(self.notes))
 
 
 def choose_k(
@@ -161,7 +156,9 @@ def choose_k(
     k, rule = _verdict(counts, known, gap, table.width if table else 0)
     if k == counts[-1] > counts[0]:
         notes.append("that is the largest k tried, so a larger one may be better")
-    return Choice(k, fits[counts.index(k)], counts, columns, known, rule, tuple(notes))
+    best = fits[counts.index(k)]
+    best = with_input(best, X, metric) if isinstance(best, Result) else best
+    return Choice(k, best, counts, columns, known, rule, tuple(notes))
 
 
 def _checked_criteria(criteria: str | Iterable[str] | None, has_rows: bool) -> list[str]:

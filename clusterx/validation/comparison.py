@@ -12,7 +12,8 @@ from clusterx._base.extras import require
 from clusterx._base.job import Job
 from clusterx._base.labels import coded, label_array
 from clusterx._base.memory import result_array
-from clusterx._base.result import Result, Summary, counted, frozen
+from clusterx._base.result import Result, frozen
+from clusterx._base.summaries import Summary, TextTable, counted
 from clusterx._base.types import Array
 from clusterx._kernels import information
 
@@ -73,9 +74,8 @@ class Comparison(Result):
         """All the indices."""
         names = ("ari", "rand", "nmi", "ami", "jaccard", "fowlkes_mallows", "purity", "accuracy")
         sides = f"{counted(len(self.classes), 'label')} against {len(self.true_classes):,}"
-        return Summary(
-            "\n".join([sides, *(f"{name:>15}  {getattr(self, name):.4f}" for name in names)])
-        )
+        values = [f"{getattr(self, name):.4f}" for name in names]
+        return Summary.of(sides, "", TextTable([("index", names), ("value", values)]))
 
 
 def compare(labels: Any, truth: Any, *, ignore_noise: bool = False) -> Comparison:

@@ -9,7 +9,8 @@ from clusterx._base.cells import Columns
 from clusterx._base.gate import as_table
 from clusterx._base.job import Job
 from clusterx._base.moments import moments_of
-from clusterx._base.result import Result, Summary, cluster_table, counted
+from clusterx._base.result import Result
+from clusterx._base.summaries import Summary, cluster_table, column_names, counted
 from clusterx._base.types import Array, Floats, TableLike
 from clusterx.distance._items import Items
 from clusterx.validation._labelled import with_labels
@@ -55,7 +56,7 @@ class Description(Result):
 
     def summary(self) -> Summary:
         """A line for each cluster, with the columns that set it apart most."""
-        names = self.columns or [f"x{index}" for index in range(self.centers.shape[1])]
+        names = column_names(self.columns, self.centers.shape[1])
 
         def traits(cluster: int) -> str:
             columns = self.ranking[cluster, :_N_TRAITS_SHOWN]
@@ -65,7 +66,7 @@ class Description(Result):
         table = cluster_table(
             self.classes, self.sizes, numbers, ("set apart by (deviations)", traits)
         )
-        return Summary("\n".join([self._headline(), "", *table]))
+        return Summary.of(self._headline(), "", *table)
 
     def _headline(self) -> str:
         noise = f", {self.n_noise:,} of noise" if self.n_noise else ""

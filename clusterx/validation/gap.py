@@ -12,7 +12,8 @@ from clusterx._base.cells import FLOAT64, converted
 from clusterx._base.gate import Table, as_table
 from clusterx._base.job import Job
 from clusterx._base.moments import moments_of
-from clusterx._base.result import Result, Summary, format_table
+from clusterx._base.result import Result
+from clusterx._base.summaries import Summary, TextTable
 from clusterx._base.types import Array, Bar, Floats, Seed, TableLike
 from clusterx.distance._items import Items
 from clusterx.partition.kmeans import KMeansResult
@@ -57,8 +58,8 @@ class Gap(Result):
             (name, [f"{value:.4f}" for value in getattr(self, name)])
             for name in ("log_w", "gap", "se")
         ]
-        table = format_table([("k", [*map(str, self.ks)]), *curves])
-        return Summary("\n".join([f"Gap statistic: {self._headline()}", "", *table]))
+        table = TextTable([("k", [*map(str, self.ks)]), *curves])
+        return Summary.of(f"Gap statistic: {self._headline()}", "", table)
 
     def _headline(self) -> str:
         return f"k = {self.k}" + ", but the range was too short" * self.range_too_short

@@ -9,7 +9,8 @@ import numpy as np
 from clusterx import _kernels
 from clusterx._base.cells import row_blocks
 from clusterx._base.job import Job
-from clusterx._base.result import Result, Summary, cluster_table
+from clusterx._base.result import Result
+from clusterx._base.summaries import Summary, cluster_table
 from clusterx._base.types import Array, Bar, Floats, TableLike
 from clusterx.distance._items import finite_pairs, sweep_cost
 from clusterx.distance.metrics import Metric
@@ -54,7 +55,7 @@ class SumsOfSquares(Result):
     def summary(self) -> Summary:
         """The totals, and a table of the clusters."""
         table = cluster_table(self.classes, self.sizes, {"within": self.by_cluster})
-        return Summary("\n".join([f"Sums of squares: {self._headline()}", "", *table]))
+        return Summary.of(f"Sums of squares: {self._headline()}", "", *table)
 
     def _headline(self) -> str:
         return (

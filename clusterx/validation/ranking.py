@@ -10,7 +10,8 @@ import numpy as np
 from clusterx._base import arguments
 from clusterx._base.job import Job
 from clusterx._base.labels import label_array
-from clusterx._base.result import Result, Summary, format_numbers, format_table, frozen
+from clusterx._base.result import Result, frozen
+from clusterx._base.summaries import Summary, TextTable, format_numbers, noted
 from clusterx._base.types import Array, Bar, Seed, TableLike
 from clusterx.distance._items import Items, as_items
 from clusterx.distance.metrics import Metric
@@ -63,8 +64,8 @@ class Ranking(Result):
             )
             for name, values in self.table.items()
         ]
-        lines = ["By silhouette, with noise as 0:", "", *format_table(columns)]
-        return Summary("\n".join(lines + [f"Note: {note}." for note in self.notes]))
+        title = "By silhouette, with noise as 0:"
+        return Summary.of(title, "", TextTable(columns), *noted(self.notes))
 
 
 def rank(

@@ -8,7 +8,8 @@ from clusterx._base.cells import NamedCells
 from clusterx._base.gate import Table, matched
 from clusterx._base.job import Job
 from clusterx._base.memory import check_fits
-from clusterx._base.result import Clustering, Result, Summary, cluster_table, counted
+from clusterx._base.result import Clustering, Result, with_input
+from clusterx._base.summaries import Summary, cluster_table, counted
 from clusterx._base.types import Array, Floats, Labels, TableLike
 from clusterx.distance._items import Items, as_items
 from clusterx.distance._search import nearest_among
@@ -51,7 +52,7 @@ class Shadow(Result):
         k = len(self.closeness)
         sizes = np.bincount(self.labels, minlength=k)
         table = cluster_table(np.arange(k), sizes, {"shadow": self.by_cluster})
-        return Summary("\n".join([f"Mean shadow: {self.values.mean():.4f}", "", *table]))
+        return Summary.of(f"Mean shadow: {self.values.mean():.4f}", "", *table)
 
 
 def shadow(
@@ -109,7 +110,8 @@ def shadow(
     values, distances, by_cluster, closeness = (
         part.astype(dtype, copy=False) for part in (values, distances, by_cluster, closeness)
     )
-    return Shadow(values, labels, second, distances, by_cluster, closeness)
+    fit = Shadow(values, labels, second, distances, by_cluster, closeness)
+    return with_input(fit, X, metric)
 
 
 def _center_rows(centers: TableLike, n: int) -> Array:

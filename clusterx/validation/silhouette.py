@@ -7,7 +7,8 @@ import numpy as np
 
 from clusterx._base.cells import FLOAT64
 from clusterx._base.job import Job
-from clusterx._base.result import Result, Summary, cluster_table, counted
+from clusterx._base.result import Result
+from clusterx._base.summaries import Summary, cluster_table, counted
 from clusterx._base.types import Array, Bar, Floats, TableLike
 from clusterx.distance.metrics import Metric
 from clusterx.validation._labelled import Labelled, as_labelled, distance_sums
@@ -46,7 +47,7 @@ class Silhouette(Result):
     def summary(self) -> Summary:
         """The score, and a table of the clusters."""
         table = cluster_table(self.classes, self.sizes, {"silhouette": self.by_cluster})
-        return Summary("\n".join([f"Silhouette: {self.score:.4f}", "", *table]))
+        return Summary.of(f"Silhouette: {self.score:.4f}", "", *table)
 
 
 def silhouette(
