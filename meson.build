@@ -21,6 +21,8 @@ foreach folder : folders[0] + folders[1]
     exclude_directories: ['__pycache__'],
   )
 endforeach
-py.install_sources('clusterx/__init__.py', 'clusterx/batch.py', 'clusterx/py.typed', subdir: 'clusterx')
+foreach file : ['__init__.py', 'batch.py', 'scaled.py', 'py.typed']
+  py.install_sources('clusterx' / file, subdir: 'clusterx')
+endforeach
 
 subdir('clusterx/_kernels')

@@ -45,6 +45,8 @@ from clusterx.partition.leader import leader
 from clusterx.partition.maxmin import maxmin
 from clusterx.partition.minibatch import MiniBatchResult, minibatch_kmeans
 from clusterx.partition.threshold import ThresholdResult
+from clusterx.scaled import ScaledResult
+from clusterx.storage import load
 from clusterx.validation.choice import Choice, choose_k
 from clusterx.validation.comparison import Comparison, compare
 from clusterx.validation.description import Description, describe
@@ -94,6 +96,7 @@ __all__ = [
     "OPTICSResult",
     "RadiusNeighbors",
     "Ranking",
+    "ScaledResult",
     "Shadow",
     "Silhouette",
     "SkipMissing",
@@ -138,6 +141,7 @@ __all__ = [
     "knn_classifier",
     "leader",
     "linkage",
+    "load",
     "maxmin",
     "minibatch_kmeans",
     "optics",

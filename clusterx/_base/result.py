@@ -7,6 +7,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from clusterx._base.extras import require
+from clusterx._base.files import PathLike
 from clusterx._base.summaries import MAX_ROWS_SHOWN, Summary, TextTable, clusters_not_shown, counted
 from clusterx._base.types import Array, Labels, TableLike
 
@@ -30,8 +32,16 @@ def frozen(value: _Value) -> _Value:
     return value
 
 
+class Storable:
+    def save(self, path: PathLike) -> None:
+        """Write one .npz file at exactly this path, whole or not at all, for `clusterx.load`."""
+        from clusterx.storage._archive import write
+
+        write(self, path)
+
+
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Result:
+class Result(Storable):
     """Frozen, down to its arrays. Only the fields are pickled, not what is derived from them."""
 
     def __post_init__(self) -> None:
@@ -44,6 +54,25 @@ class Result:
     def summary(self) -> Summary:
         """The result in a few readable lines."""
         return Summary.of(repr(self).strip("<>"))
+
+    def plot(
+        self, X: TableLike = None, *, kind: str | None = None, ax: Any = None, **options: Any
+    ) -> Any:
+        """Draw the result with matplotlib, and return the axes.
+
+        Parameters
+        ----------
+        X : table, optional
+            The fitted rows, for a result that no longer refers to them. Other rows are predicted.
+        kind : str, optional
+            The default suits the result. docs/plots.md lists the kinds and their options.
+        ax : matplotlib.axes.Axes, optional
+            By default, those of a new figure.
+        """
+        require("matplotlib", "plot", "plot()")
+        from clusterx.plot import draw
+
+        return draw(self, X, kind, ax, **options)
 
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()

@@ -3,12 +3,12 @@
 import dataclasses
 import operator
 from collections.abc import Iterator, Sequence
-from typing import Any, Generic, NamedTuple, TypeVar, overload
+from typing import Any, Generic, NamedTuple, Self, TypeVar, overload
 
 import numpy as np
 
-from clusterx._base.result import Result, frozen
-from clusterx._base.summaries import counted
+from clusterx._base.result import Result, Storable, frozen
+from clusterx._base.summaries import MAX_ROWS_SHOWN, Summary, TextTable, counted
 from clusterx._base.types import Array, Labels
 
 Fit = TypeVar("Fit", bound=Result)
@@ -69,7 +69,7 @@ def packed_fields(results: list[Any]) -> dict[str, Any]:
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Batch(Sequence[Fit], Generic[Fit]):
+class Batch(Storable, Sequence[Fit], Generic[Fit]):
     """A sequence of results, each of which is made from packed arrays when it is asked for.
 
     Attributes
@@ -108,11 +108,20 @@ class Batch(Sequence[Fit], Generic[Fit]):
     def __iter__(self) -> Iterator[Fit]:
         return map(self.__getitem__, range(self._length))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """As for one result, only the fields are pickled, and never the rows that they refer to."""
+    def _stored(self) -> Self:
+        """As for one result, only the fields are kept, and never the rows that they refer to."""
         names = {field.name for field in dataclasses.fields(self._kind)}
         kept = {name: field for name, field in self._fields.items() if name in names}
-        return Batch, tuple((vars(self) | {"_fields": kept}).values())
+        return dataclasses.replace(self, _fields=kept)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Batch, tuple(vars(self._stored()).values())
+
+    def _repr_html_(self) -> str:
+        shown = range(min(self._length, MAX_ROWS_SHOWN))
+        names = [str(index if self.keys is None else self.keys[index]) for index in shown]
+        table = TextTable([("item", names)], ("result", [repr(self[index]) for index in shown]))
+        return Summary.of(repr(self).strip("<>"), table)._repr_html_()
 
     def __repr__(self) -> str:
         failed = f", {len(self.errors):,} failed" if self.errors else ""

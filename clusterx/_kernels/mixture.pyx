@@ -48,10 +48,9 @@ cdef Outputs view_outputs(outputs, double log_unit):
     )
 
 
-def parameter_lengths(str letters, Py_ssize_t k, Py_ssize_t d):
-    """Of the whole array, of one shape, and how many shapes there are."""
+def parameter_length(str letters, Py_ssize_t k, Py_ssize_t d):
     cdef Model model = view_model(letters, k, d, None)
-    return count_parameters(&model), model.size, model.n_shapes
+    return count_parameters(&model)
 
 
 def sum_rows(rows, bint is_full, double[::1] sums, Monitor monitor):

@@ -13,7 +13,7 @@ from clusterx._base.labels import Coded, coded, grouped, label_array
 from clusterx._base.moments import moments_of
 from clusterx._base.result import Result
 from clusterx._base.steps import run, together, with_defaults
-from clusterx._base.summaries import counted
+from clusterx._base.summaries import MAX_ROWS_SHOWN, Summary, TextTable, counted
 from clusterx._base.types import Array, Floats, Labels, Seed, TableLike
 from clusterx.distance._exemplars import Exemplars
 from clusterx.distance._items import Items, as_items
@@ -75,6 +75,15 @@ class Classifier(Result):
         """
         predicted = self.predict(X, n_threads=n_threads)
         return float(np.mean(predicted == label_array(y, "y", len(predicted))))
+
+    def summary(self) -> Summary:
+        """The method, and the rows or centres that it keeps of each class."""
+        counts = np.bincount(self.center_classes)[:MAX_ROWS_SHOWN]
+        columns = [
+            ("class", [*map(str, self.classes[:MAX_ROWS_SHOWN])]),
+            ("rows" if self.centers is None else "centres", [f"{count:,}" for count in counts]),
+        ]
+        return Summary.of(super().summary(), "", TextTable(columns))
 
     def __repr__(self) -> str:
         method = f"{self.k}-nearest-neighbour" if self.method == "knn" else self.method

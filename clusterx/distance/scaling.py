@@ -1,15 +1,42 @@
 """Columns brought to a common scale."""
 
+from typing import NamedTuple, Self
+
 import numpy as np
 
 from clusterx import _kernels
 from clusterx._base.arguments import one_of
+from clusterx._base.cells import Columns
 from clusterx._base.gate import Table, as_table, matched
 from clusterx._base.job import Job
 from clusterx._base.moments import column_moments
 from clusterx._base.types import Array, Floats, TableLike
 
+METHODS = ("sd", "range", "rank")
 _COST = 16  # per value, in multiply-adds
+
+
+class Scaling(NamedTuple):
+    """What a method has learned from a table."""
+
+    method: str
+    columns: Columns
+    numbers: Array  # for ranks the sorted columns, and otherwise those of `_frame`
+
+    @classmethod
+    def of(cls, table: Table, method: str, job: Job) -> Self:
+        if method == "rank":
+            return cls(method, table.columns, np.sort(table.values.T.copy()).T)
+        return cls(method, table.columns, _frame(table, method, job))
+
+    def apply(self, table: Table, learned_from: str, job: Job) -> Floats:
+        table = matched(table, learned_from, self.columns, self.numbers.shape[1])
+        if self.method == "rank":
+            return _ranks(table, self.numbers, job)
+        out: Floats = np.empty_like(table.values)
+        job.sized(_COST * out.size)
+        _kernels.load("columns", 8).rescale(table.values, self.numbers, out, job)
+        return out
 
 
 def standardize(
@@ -46,17 +73,12 @@ def standardize(
     array([[1.5 , 0.25]])
     """
     job = Job(n_threads)
-    one_of(method, "method", ("sd", "range", "rank"))
-    table = model = as_table(X, "X", job)
-    if like is not None:
-        model = as_table(like, "like", job)
-        table = matched(table, "like", model.columns, model.width)
-    if method == "rank":
-        return _ranks(table, model, job)
-    out: Floats = np.empty_like(table.values)
-    frame = _frame(model, method, job)
-    _kernels.load("columns", 8).rescale(table.values, frame, out, job.sized(_COST * out.size))
-    return out
+    one_of(method, "method", METHODS)
+    table = as_table(X, "X", job)
+    if like is None and method == "rank":
+        return _ranks(table, None, job)
+    model = table if like is None else as_table(like, "like", job)
+    return Scaling.of(model, method, job).apply(table, "like", job)
 
 
 def _frame(table: Table, method: str, job: Job) -> Array:
@@ -82,18 +104,19 @@ def _frame(table: Table, method: str, job: Job) -> Array:
     return np.array([units, origins, rest, np.where(spreads > 0, spreads, units)])
 
 
-def _ranks(table: Table, model: Table, job: Job) -> Floats:
+def _ranks(table: Table, sorted_columns: Array | None, job: Job) -> Floats:
+    """Among the sorted columns, or failing those, among the table's own values."""
     out: Floats = np.empty_like(table.values)
 
     def rank_column(index: int) -> None:
         column = np.ascontiguousarray(table.values[:, index])
         order = np.argsort(column)
         ordered = column[order]
-        if model is table:
+        if sorted_columns is None:
             starts = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1], True])
             ranks = np.repeat((starts[:-1] + starts[1:] + 1) / 2, np.diff(starts))
         else:
-            known = np.sort(model.values[:, index])
+            known = np.ascontiguousarray(sorted_columns[:, index])
             ranks = (known.searchsorted(ordered) + known.searchsorted(ordered, "right") + 1) / 2
         column = np.empty_like(column)
         column[order] = ranks

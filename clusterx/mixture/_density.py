@@ -1,5 +1,6 @@
 """A fitted mixture as the kernels evaluate it."""
 
+import math
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -27,10 +28,9 @@ class Density(NamedTuple):
     @classmethod
     def of(cls, problem: Problem, cell: Cell) -> Self:
         k, d = cell.k, problem.d
-        _, size, n_shapes = _kernels.load("mixture", 8).parameter_lengths(cell.letters, k, d)
-        ends = np.cumsum([k + 1, k, k * d, n_shapes * size, n_shapes * size])
+        shape = (_models.count_shapes(cell.model, k), d, d)[: 2 + _models.is_full(cell.model)]
+        ends = np.cumsum([k + 1, k, k * d, math.prod(shape), math.prod(shape)])
         proportions, volumes, means, shapes, factors, _ = np.split(cell.parameters, ends)
-        shape = (n_shapes, d, d) if _models.is_full(cell.model) else (n_shapes, d)
         return cls(
             cell.model,
             problem.sample.space,

@@ -184,7 +184,7 @@ def new_cell(problem: Problem, model: str, k: int, starts: Array, job: Job) -> C
     if problem.prior is not None:
         prior = made_up_rows(problem.prior, problem.sample, k, _models.is_full(model), job)
     kernel = _kernels.load("mixture", 8)
-    length = kernel.parameter_lengths(_models.letters_of(model), k, problem.d)[0]
+    length = kernel.parameter_length(_models.letters_of(model), k, problem.d)
     return Cell(model, k, starts, prior, np.zeros(length))
 
 

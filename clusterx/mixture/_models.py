@@ -8,11 +8,12 @@ MODELS = (
     *("EEE", "VEE", "EVE", "VVE", "EEV", "VEV", "EVV", "VVV"),
 )
 MODELS_OF_ONE_COLUMN = ("E", "V")
+ALL = MODELS + MODELS_OF_ONE_COLUMN
 _WORDS = {"E": "equal", "V": "varying"}
 
 
 def checked_model(model: object, name: str = "model") -> str:
-    return one_of(model, name, MODELS + MODELS_OF_ONE_COLUMN)
+    return one_of(model, name, ALL)
 
 
 def model_in(model: str, d: int) -> str:
@@ -31,6 +32,11 @@ def letters_of(model: str) -> str:
 def is_full(model: str) -> bool:
     """Whether its covariances have entries off the diagonal."""
     return letters_of(model)[2] != "I"
+
+
+def count_shapes(model: str, k: int) -> int:
+    """A shape includes its orientation."""
+    return k if "V" in letters_of(model)[1:] else 1
 
 
 def count_parameters(model: str, k: int, d: int, has_noise: bool) -> int:

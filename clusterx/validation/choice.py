@@ -20,13 +20,13 @@ from clusterx.validation._labelled import Geometry, Labelled, geometry_of, with_
 from clusterx.validation._methods import Method, checked_ks, checked_method, fits_for
 from clusterx.validation._sampling import drawn_rows, sampled
 from clusterx.validation.gap import Gap, gap_of
-from clusterx.validation.indices import variance_ratio, worst_overlap
+from clusterx.validation.indices import sums_of, variance_ratio, worst_overlap
 from clusterx.validation.silhouette import silhouette_of
 
 # In the order in which they break a tied vote.
 CRITERIA = ("silhouette", "calinski_harabasz", "davies_bouldin", "bic", "gap", "elbow")
 _ON_ROWS = ("gap", "bic")
-_LOWER_IS_BETTER = ("davies_bouldin", "bic")
+LOWER_IS_BETTER = ("davies_bouldin", "bic")
 _PAIR_ROWS = 10_000
 _GAP_ROWS = 2000
 _MEDOID_ROWS = 20_000
@@ -48,6 +48,8 @@ class Choice(Result):
     table : dict of arrays
         ``"k"``, and each criterion by k; NaN where it is undefined. The elbow's is the log of
         the within sum of squares. ``pandas.DataFrame`` takes it.
+    explained : ndarray
+        By k, the share of the total sum of squares that lies between the clusters.
     picks : dict
         Each criterion's own k.
     rule : str
@@ -60,6 +62,7 @@ class Choice(Result):
     best: Any
     ks: tuple[int, ...]
     table: dict[str, Array]
+    explained: Array
     picks: dict[str, int]
     rule: str
     notes: tuple[str, ...]
@@ -151,6 +154,7 @@ def choose_k(
         gap = _gap(table, counts, method, fits, seed, notes, job.quiet())
         curves["gap"] = gap.gap.tolist()
     columns = {"k": np.array(counts)} | {name: frozen(np.array(curves[name])) for name in names}
+    explained = np.array(curves["explained"])
     picks = {name: _pick(name, counts, columns[name], gap) for name in names}
     known = {name: k for name, k in picks.items() if k is not None}
     k, rule = _verdict(counts, known, gap, table.width if table else 0)
@@ -158,7 +162,7 @@ def choose_k(
         notes.append("that is the largest k tried, so a larger one may be better")
     best = fits[counts.index(k)]
     best = with_input(best, X, metric) if isinstance(best, Result) else best
-    return Choice(k, best, counts, columns, known, rule, tuple(notes))
+    return Choice(k, best, counts, columns, explained, known, rule, tuple(notes))
 
 
 def _checked_criteria(criteria: str | Iterable[str] | None, has_rows: bool) -> list[str]:
@@ -184,6 +188,7 @@ def _judged(
     within = geometry.within.sum()
     values = dict.fromkeys(CRITERIA, math.nan)
     values["elbow"] = math.log(within) - 2 * math.log(geometry.scale) if within else -math.inf
+    values["explained"] = sums_of(labelled, geometry).explained
     if labelled.k > 1 and "calinski_harabasz" in names:
         values["calinski_harabasz"] = variance_ratio(labelled, geometry)
     if labelled.k > 1 and "davies_bouldin" in names:
@@ -224,7 +229,7 @@ def _pick(name: str, ks: tuple[int, ...], values: Array, gap: Gap | None) -> int
     if name == "elbow" and np.isfinite(values).all():
         values = np.interp(ks, [ks[0], ks[-1]], values[[0, -1]]) - values  # below the chord
         return ks[int(values.argmax())] if len(ks) > 2 else None
-    values = -values if name in (*_LOWER_IS_BETTER, "elbow") else values
+    values = -values if name in (*LOWER_IS_BETTER, "elbow") else values
     return None if np.isnan(values).all() else ks[int(np.nanargmax(values))]
 
 

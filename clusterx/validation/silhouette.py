@@ -28,8 +28,8 @@ class Silhouette(Result):
         The mean in each of `classes`.
     classes, sizes : ndarrays of shape (k,)
         The distinct labels, sorted, and their rows.
-    neighbors : ndarray of shape (n,)
-        The place in `classes` of each row's next cluster; -1 for noise.
+    clusters, neighbors : ndarrays of shape (n,)
+        The places in `classes` of each row's own cluster and of its next; -1 for noise.
     n_noise : int
     """
 
@@ -38,6 +38,7 @@ class Silhouette(Result):
     by_cluster: Floats
     classes: Array
     sizes: Array
+    clusters: Array
     neighbors: Array
     n_noise: int
 
@@ -112,6 +113,7 @@ def silhouette_of(labelled: Labelled, job: Job) -> Silhouette:
         (totals / sizes).astype(dtype),
         labelled.classes,
         sizes,
+        labelled.codes,
         neighbors,
         labelled.n_noise,
     )
