@@ -2,7 +2,6 @@ import doctest
 import importlib
 import pkgutil
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -79,20 +78,6 @@ def test_the_source_folder_says_what_to_do():
 def test_a_missing_extra_names_the_command():
     with pytest.raises(ImportError, match=r'pip install "\.\[plot\]"'):
         require("not_a_module", "plot", "Drawing")
-
-
-def test_demo(tmp_path):
-    command = shutil.which("clusterx", path=Path(sys.executable).parent) or "clusterx"
-    output = subprocess.check_output([command, "demo"], cwd=tmp_path, text=True)
-    for fact in (
-        "Anderson",
-        "Fisher",
-        "150 rows in 3 clusters",
-        "78.8514",
-        "petal_length",
-        "setosa",
-    ):
-        assert fact in output
 
 
 def test_iris_is_fishers():

@@ -10,7 +10,9 @@ from clusterx._base.types import Array
 
 def is_frame(table: Any) -> bool:
     """Without importing Narwhals, which array users need not wait for."""
-    return hasattr(type(table), "columns") and hasattr(type(table), "__getitem__")
+    return not isinstance(table, tuple) and all(
+        hasattr(type(table), name) for name in ("columns", "__getitem__")
+    )
 
 
 def open_frame(table: Any, name: str) -> Any:

@@ -68,6 +68,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - MAX_ROWS_SHOWN:,} more" * (len(names) > MAX_ROWS_SHOWN)
+    return ", ".join(names[:MAX_ROWS_SHOWN]) + more
+
+
 def noted(notes: Sequence[str]) -> list[str]:
     return [f"Note: {note}." for note in notes]
 

@@ -142,14 +142,14 @@ class Batch(Storable, Sequence[Fit], Generic[Fit]):
     @property
     def labels(self) -> Labels:
         """Of all rows: in a split table's order, with -1 in failed items; otherwise end to end."""
-        if "labels" not in {field.name for field in dataclasses.fields(self._kind)}:
+        names = {field.name for field in dataclasses.fields(self._kind)}
+        if "labels" not in names and not hasattr(self._kind, "labels"):
             raise AttributeError("trees have no labels until they are cut: call cut(k)")
         field = self._fields.get("labels")
         if isinstance(field, Ragged) and not self.errors:
             return self._in_row_order(field.values)
-        return self._joined(
-            [None if isinstance(fit, Exception) else vars(fit)["labels"] for fit in self]
-        )
+        fits: Iterator[Any] = iter(self)
+        return self._joined([None if isinstance(fit, Exception) else fit.labels for fit in fits])
 
     def cut(self, k: int | None = None, *, height: float | None = None) -> Labels:
         """The labels from cutting each tree alike, laid out as `labels` are."""
