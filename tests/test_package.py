@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import sklearn.datasets
+from matplotlib import pyplot
 
 import clusterx as cx
 from clusterx import _kernels
@@ -39,15 +40,27 @@ def test_docstring_examples():
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_in_the_docs_run(page):
+def test_examples_in_the_docs_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pyplot.switch_backend("agg")
     blocks = re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
     assert blocks
     exec("\n".join(blocks), {})
+    pyplot.close("all")
 
 
 def test_import_loads_no_extra():
     script = "import sys, clusterx; print(*sys.modules)"
-    heavy = {"scipy", "narwhals", "pandas", "click", "tqdm", "numpy.random", "numpy.ma"}
+    heavy = {
+        "scipy",
+        "narwhals",
+        "pandas",
+        "click",
+        "tqdm",
+        "numpy.random",
+        "numpy.ma",
+        "matplotlib",
+    }
     assert not heavy & set(run_python(script).split())
 
 

@@ -27,6 +27,7 @@ from registry import ENTRIES, WITHOUT_ROWS, arrays_of, assert_same_bits, each_en
 
 PREDICTING = ("kmeans", "kmedoids", "gaussian", "dbscan", "maxmin", "bisecting", "minibatch")
 PREDICTING += ("genetic", "isodata", "birch", "cure", "bayesian", "sting", "wavecluster")
+WITHOUT_PREDICT = ("linkage", "hdbscan", "denclue", "clique", "chameleon", "leader", "choose_k")
 
 
 def table(n=60, d=4):
@@ -388,3 +389,14 @@ def test_well_separated_clusters_are_found_far_from_the_origin(entry):
     truth = np.arange(300) % k
     X = 1.7e9 + 100.0 * truth[:, None] + np.random.default_rng(0).random((300, 2))
     assert naive.same_partition(entry.call(X).labels, truth)
+
+
+@each_entry(lambda entry: entry.name.startswith(PREDICTING + WITHOUT_PREDICT))
+def test_results_can_be_saved(entry, tmp_path):
+    X = table()
+    tables = [X * 1e140, (X * 2.0**-100).astype("f4"), np.tile(X[:15], (5, 1)), X[:, :1]]
+    tables = tables[: 4 - ("cosine" in entry.name)]
+    for X in tables + [scipy.sparse.csr_array(tables[2])] * entry.takes_sparse:
+        result = entry.call(X)
+        result.save(tmp_path / "fit.npz")
+        assert_same_bits(cx.load(tmp_path / "fit.npz"), result)

@@ -1,6 +1,6 @@
 """Names for the types that signatures share."""
 
-from typing import Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Labels: TypeAlias = NDArray[np.int32]
-# Quoted, because importing np.random takes longer than importing all of clusterx.
-Seed: TypeAlias = "int | np.integer[Any] | np.random.Generator | np.random.SeedSequence | None"
+if TYPE_CHECKING:
+    Seed: TypeAlias = int | np.integer[Any] | np.random.Generator | np.random.SeedSequence | None
+else:  # importing np.random takes longer than importing all of clusterx
+    Seed = Any
 
 # Lists, arrays, data frames and sparse matrices have no common type.
 TableLike: TypeAlias = Any

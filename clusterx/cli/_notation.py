@@ -20,7 +20,7 @@ def number_pattern(decimal: str, currencies: str = CURRENCIES) -> str:
     amount = f"(?:{money}{space})?{digits}|{digits}{space}{money}"
     return (
         f"{sign}(?:{digits}(?:[eE][-+]?[0-9]+|{space}%)|{amount})"
-        f"|{money}{space}{sign}{digits}|[(](?:{amount})[)]"
+        f"|{money}{space}{sign}{digits}|[(](?:{amount})[)]|{digits}-"
     )
 
 

@@ -156,7 +156,7 @@ def _plain_numbers(column: Any, decimal: str) -> Array | None:
 
 
 def _written_numbers(texts: Any, decimal: str) -> Array:
-    """With thousands, per cent signs, brackets for a minus, and one currency."""
+    """With thousands, per cent signs, brackets or a trailing sign for a minus, and one currency."""
     used = (
         sign for sign in _notation.CURRENCIES if pc.any(pc.match_substring(texts, sign)).as_py()
     )
@@ -165,6 +165,7 @@ def _written_numbers(texts: Any, decimal: str) -> Array:
     texts = pc.replace_substring_regex(
         texts, f"[{_notation.grouping_marks(decimal)}{currency})]", ""
     )
+    texts = pc.replace_substring_regex(texts, "^(.*)-$", r"-\1")
     for old, new in ((",", "."), (_notation.MINUS, "-"), ("(", "-"), ("%", "e-2")):
         texts = pc.replace_substring(texts, old, new)
     values = texts.cast(pa.float64()).to_numpy(zero_copy_only=False)

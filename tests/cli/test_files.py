@@ -106,6 +106,7 @@ FORMS = {
     ),
     "per cent": written(FRAME.assign(weight=FRAME.weight.map("{:.0%}".format))),
     "typeset minus": CLEAN.replace("-", "\N{MINUS SIGN}"),
+    "trailing minus": re.sub(r"-([\d.]+)", r"\1-", CLEAN),
     "totals": CLEAN + ",".join([*map(str, X.sum(axis=0).round(2)), "Total"]),
     "gzip": gzip.compress(CLEAN.encode()),
     "Parquet": in_bytes(FRAME.to_parquet),
