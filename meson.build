@@ -11,7 +11,7 @@ py = import('python').find_installation(pure: false)
 
 folders = [
   ['_base', '_batch', 'classify', 'density', 'distance', 'grid', 'hierarchy', 'mixture'],
-  ['partition', 'validation', 'cli', 'dask', 'datasets', 'plot', 'sklearn', 'storage'],
+  ['partition', 'validation', 'cli', 'dask', 'datasets', 'include', 'plot', 'sklearn', 'storage'],
 ]
 foreach folder : folders[0] + folders[1]
   install_subdir(
@@ -21,7 +21,7 @@ foreach folder : folders[0] + folders[1]
     exclude_directories: ['__pycache__'],
   )
 endforeach
-foreach file : ['__init__.py', 'batch.py', 'scaled.py', 'py.typed']
+foreach file : ['__init__.py', 'batch.py', 'compiled.py', 'scaled.py', 'py.typed']
   py.install_sources('clusterx' / file, subdir: 'clusterx')
 endforeach
 

@@ -11,6 +11,7 @@ from clusterx.classify.classifiers import (
     knn_classifier,
     prototype_classifier,
 )
+from clusterx.compiled import get_include
 from clusterx.density.dbscan import DBSCANResult, dbscan
 from clusterx.density.denclue import DenclueResult, denclue
 from clusterx.density.hdbscan import HDBSCANResult, hdbscan
@@ -130,6 +131,7 @@ __all__ = [
     "gap_statistic",
     "gaussian_mixture",
     "genetic_kmeans",
+    "get_include",
     "graph_distances",
     "graph_jaccard",
     "hdbscan",

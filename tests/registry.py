@@ -408,6 +408,7 @@ WITHOUT_ROWS = {
     "compare",
     "graph_distances",
     "graph_jaccard",
+    "get_include",
     "load",
     "show_config",
     "squareform",

@@ -110,7 +110,7 @@ class Clustering(Result):
     @functools.cached_property
     def sizes(self) -> Array:
         """The number of rows in each cluster, whatever their weights."""
-        return frozen(np.bincount(self.labels + 1, minlength=self.k + 1)[1:])
+        return frozen(np.asarray(np.bincount(self.labels + 1, minlength=self.k + 1))[1:])
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self._headline()}>"

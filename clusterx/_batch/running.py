@@ -21,7 +21,7 @@ _CHUNK_WORK = 2e10  # multiply-adds
 StepsOf = Callable[[int], Steps[Any]]
 
 
-def _named(error: Exception, datasets: Datasets, index: int) -> Exception:
+def named(error: Exception, datasets: Datasets, index: int) -> Exception:
     kind = next(kind for kind in ITEM_ERRORS if isinstance(error, kind))
     return kind(f"{datasets.name(index)}: {error}")
 
@@ -36,7 +36,7 @@ def _checked(
             steps = steps_of(index)
             paused[index] = steps, next(steps)
         except ITEM_ERRORS as error:
-            errors[index] = _named(error, datasets, index)
+            errors[index] = named(error, datasets, index)
             if not keeps_errors:
                 raise errors[index] from None
     return paused, errors
@@ -58,10 +58,10 @@ def fit_each(
             for place, result in zip(chunk, found, strict=True):
                 results[place] = result
                 if isinstance(result, Exception):
-                    errors[place] = _named(result, datasets, place)
+                    errors[place] = named(result, datasets, place)
             job.advance(len(chunk))
             chunk, chunk_work = [], 0.0
-    return _batch(datasets, errors, kind, packed_fields(results))
+    return batch_of(datasets, errors, kind, packed_fields(results))
 
 
 def fit_packed(
@@ -87,7 +87,7 @@ def fit_packed(
     for index in np.flatnonzero(tables.is_sound & ~fits.is_fitted).tolist():
         with job.uncounted():
             [error] = run(together([steps_of(index)], ITEM_ERRORS), job)
-        errors[index] = _named(error, datasets, index)
+        errors[index] = named(error, datasets, index)
     fields = {
         "labels": Ragged(frozen(fits.labels), offsets),
         "k": tables.ks,
@@ -98,10 +98,10 @@ def fit_packed(
         "metric": Shared(settings.metric),
         "columns": Shared(datasets.columns),
     }
-    return _batch(datasets, errors, KMeansResult, fields)
+    return batch_of(datasets, errors, KMeansResult, fields)
 
 
-def _batch(
+def batch_of(
     datasets: Datasets, errors: dict[int, Exception], kind: type[Any], fields: dict[str, Any]
 ) -> Batch[Any]:
     errors = dict(sorted(errors.items()))

@@ -4,6 +4,7 @@ from libc.stdint cimport int64_t
 
 from clusterx._kernels cimport metrics
 from clusterx._kernels.dense_source cimport Source, column_row
+from clusterx._kernels.entries cimport Dense, offered
 from clusterx._kernels.metrics cimport Metric, finish_sums, redo_pair, sum_strip
 from clusterx._kernels.pairs cimport Pairs, Span, wrap_pairs
 from clusterx._kernels.runtime cimport Arena, Monitor, Team, Worker, allocate, release, run_tasks
@@ -173,6 +174,55 @@ cdef Metric read_recipe(recipe, Py_ssize_t width, const real* parameters):
     )
 
 
+cdef void open_source(Source* source, Dense x, Dense y, Team* team, Arena* arena) noexcept nogil:
+    """Its metric is set."""
+    cdef Py_ssize_t width = x.width, padded = round_up(y.n, PANEL)
+    cdef Py_ssize_t tile_columns = min(
+        round_up(TILE_BYTES // (width * sizeof(real)) + 1, PANEL), padded
+    )
+    cdef bint is_reread = x.values == y.values and padded * width > TINY_CELLS
+    source.x, source.y = <const real*>x.values, <const real*>y.values
+    source.picked, source.panels = NULL, NULL
+    source.pairs = Pairs(
+        fill=fill,
+        pick=pick,
+        n_rows=x.n,
+        n_columns=y.n,
+        itemsize=sizeof(real),
+        column_step=PANEL,
+        tile_columns=tile_columns,
+        scratch_bytes=tile_columns * width * sizeof(real),
+        pair_cost=width * (20 if source.metric.sum == metrics.POWERS else 1),
+        square=NULL,
+        square_pitch=0,
+    )
+    if x.n >= ROWS_TO_KEEP_PANELS or is_reread:
+        source.pairs.scratch_bytes = 0
+        source.panels = <real*>allocate(arena, padded * width, sizeof(real))
+        pick(source, NULL, y.n, team)
+
+
+cdef Metric[4] kept_metrics
+
+
+def keep_recipes(recipes):
+    """Those of the metrics that `open_pairs` takes by number."""
+    for number, recipe in zip(range(4), recipes):
+        kept_metrics[number] = read_recipe(recipe, 0, NULL)
+
+
+cdef Pairs* open_pairs(Dense x, Dense y, int metric, Team* team, Arena* arena) noexcept nogil:
+    cdef Source* source = <Source*>allocate(arena, 1, sizeof(Source))
+    if not arena.failed:
+        source.metric = kept_metrics[metric]
+        source.metric.n_values = source.metric.mask_start = source.metric.width = x.width
+        open_source(source, x, y, team, arena)
+    return <Pairs*>source
+
+
+OPEN_PAIRS = offered(<void*>open_pairs)
+
+
 cdef class DensePairs:
     """The distances from each prepared row of `x` to each of `y`."""
 
@@ -181,42 +231,19 @@ cdef class DensePairs:
     cdef const real[:, ::1] x, y, parameters
 
     def __init__(self, const real[:, ::1] x, const real[:, ::1] y, recipe, Monitor monitor):
-        cdef Source* source = &self.source
-        cdef Py_ssize_t width = x.shape[1]
-        cdef Py_ssize_t padded = round_up(y.shape[0], PANEL)
-        cdef Py_ssize_t tile_columns = min(
-            round_up(TILE_BYTES // (width * sizeof(real)) + 1, PANEL), padded
-        )
+        cdef Dense rows = Dense(&x[0, 0], x.shape[0], x.shape[1], sizeof(real) == 4, 0)
+        cdef Dense others = Dense(&y[0, 0], y.shape[0], y.shape[1], sizeof(real) == 4, 0)
         cdef const real* parameters = NULL
         self.x, self.y = x, y
         if recipe.parameters is not None:
             self.parameters = recipe.parameters
             parameters = &self.parameters[0, 0]
-        source.metric = read_recipe(recipe, width, parameters)
-        source.x, source.y = &x[0, 0], &y[0, 0]
-        source.pairs = Pairs(
-            fill=fill,
-            pick=pick,
-            n_rows=x.shape[0],
-            n_columns=y.shape[0],
-            itemsize=sizeof(real),
-            column_step=PANEL,
-            tile_columns=tile_columns,
-            scratch_bytes=tile_columns * width * sizeof(real),
-            pair_cost=width * (20 if source.metric.sum == metrics.POWERS else 1),
-            square=NULL,
-            square_pitch=0,
-        )
-        is_reread = source.x == source.y and padded * width > TINY_CELLS
-        if x.shape[0] < ROWS_TO_KEEP_PANELS and not is_reread:
-            return
-        source.pairs.scratch_bytes = 0
-        source.panels = <real*>allocate(&self.arena, padded * width, sizeof(real))
+        self.source.metric = read_recipe(recipe, rows.width, parameters)
+        with nogil:
+            open_source(&self.source, rows, others, &monitor.team, &self.arena)
+        monitor.raise_if_stopped()
         if self.arena.failed:
             raise MemoryError
-        with nogil:
-            pick(source, NULL, y.shape[0], &monitor.team)
-        monitor.raise_if_stopped()
 
     def __dealloc__(self):
         release(&self.arena)

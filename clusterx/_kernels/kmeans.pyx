@@ -1,17 +1,19 @@
 """k-means: the Python entry points. The design is in means/__init__.pxd."""
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.string cimport memset
 
 from clusterx._kernels.arrays cimport address_of
+from clusterx._kernels.entries cimport Dense, Partition, offered
 from clusterx._kernels.means cimport state
 from clusterx._kernels.means.cells cimport Layout
-from clusterx._kernels.means.fit cimport Fit, fit_kmeans
+from clusterx._kernels.means.fit cimport Fit, fit_kmeans, summarize_rows
 from clusterx._kernels.means.minibatch cimport Means, follow_batches
 from clusterx._kernels.means.points cimport Rows
 from clusterx._kernels.means.predict cimport measure_rows, predict_nearest
 from clusterx._kernels.means.screen cimport Screen
-from clusterx._kernels.means.state cimport Problem
-from clusterx._kernels.runtime cimport Call, Monitor, Team
+from clusterx._kernels.means.state cimport Problem, State
+from clusterx._kernels.runtime cimport Call, Monitor, Team, stop_with
 from clusterx._kernels.vector cimport WIDE_LANES, round_up
 
 
@@ -50,10 +52,24 @@ cdef Rows view_rows(source, Layout* layout):
 
 cdef Problem read_settings(settings):
     cdef Problem problem
+    memset(&problem, 0, sizeof(problem))
     problem.start, problem.refines = STARTS[settings.start], settings.refines
     problem.max_iter, problem.tol, problem.seed = settings.max_iter, settings.tol, settings.seed
-    problem.given, problem.is_spherical, problem.heaviest = NULL, False, 1
+    problem.heaviest = 1
     return problem
+
+
+cdef bint ask(void* context, bint wants_utility) noexcept with gil:
+    cdef State* own = <State*>context
+    cdef Py_ssize_t n_bytes = own.rows.width * sizeof(double), j
+    if own.team.signals.stopped:
+        return False
+    try:
+        centers = [(<char*>own.book.centers[j].values)[:n_bytes] for j in range(own.book.n)]
+        return (<object>own.problem.asked)(b"".join(centers), own.jitter, wants_utility)
+    except BaseException as error:
+        stop_with(own.team.signals, error)
+        return False
 
 
 cdef class FitCall(Call):
@@ -81,6 +97,11 @@ cdef class FitCall(Call):
 
     cdef bint run(self, Team* team) noexcept nogil:
         return fit_kmeans(&self.problem, self.may_copy_rows, team, &self.fit) != state.NO_MEMORY
+
+    def ask_elsewhere(self, asked, double[:, ::1] table):
+        """The source then only has room for 2 k rows, and `asked` fills the table."""
+        self.arrays, self.may_copy_rows = (self.arrays, asked, table), False
+        self.problem.ask, self.problem.asked, self.problem.table = ask, <void*>asked, &table[0, 0]
 
     def outcome(self):
         """Inertia, rounds, whether they converged, and 0 or the too few distinct rows."""
@@ -151,6 +172,24 @@ def predict(source, const double[:, ::1] centers, int32_t[::1] labels, Monitor m
         raise MemoryError
 
 
+def summarize(
+    source, const double[:, ::1] centers, uint64_t jitter, bint wants_utility, double[:, ::1] table,
+    Monitor monitor,
+):
+    """Add these rows' lines to a table of zeros: see means/remote.pxd."""
+    cdef Layout layout
+    cdef Problem problem
+    cdef bint succeeded
+    memset(&problem, 0, sizeof(problem))
+    problem.screen.rows = view_rows(source, &layout)
+    problem.k, problem.start, problem.given = centers.shape[0], state.GIVEN, &centers[0, 0]
+    with nogil:
+        succeeded = summarize_rows(&problem, jitter, wants_utility, &monitor.team, &table[0, 0])
+    monitor.raise_if_stopped()
+    if not succeeded:
+        raise MemoryError
+
+
 def follow(source, Py_ssize_t size, double[:, ::1] centers, double[::1] counts, Monitor monitor):
     """Update the centres and their counts, by batches from the source's subset."""
     cdef Layout layout
@@ -179,3 +218,40 @@ def squares_to(
     monitor.raise_if_stopped()
     if not succeeded:
         raise MemoryError
+
+
+cdef Rows rows_of(Dense rows, double scale, const double* weights) noexcept nogil:
+    return Rows(
+        <const char*>rows.values, rows.n, rows.width, round_up(rows.width, WIDE_LANES),
+        rows.width * (4 if rows.is_float32 else 8), rows.is_float32, NULL, NULL, NULL, NULL, scale,
+        NULL, weights,
+    )
+
+
+cdef bint fit_partition(Dense rows, Partition* own, Team* team) noexcept nogil:
+    cdef Fit fit = Fit(own.labels, own.centers, 0, 0, 0, False, 0)
+    cdef Problem problem
+    cdef bint succeeded
+    memset(&problem, 0, sizeof(problem))
+    problem.screen.rows, problem.rounds_centers = rows_of(
+        rows, own.scale, own.weights
+    ), rows.is_float32
+    problem.k, problem.given, problem.heaviest = own.k, own.given, own.heaviest
+    problem.start = state.PLUS_PLUS if own.given == NULL else state.GIVEN
+    problem.n_starts, problem.refines, problem.seed = own.n_starts, own.refines, own.seed
+    problem.max_iter, problem.tol = own.max_iter, own.tol
+    succeeded = fit_kmeans(&problem, True, team, &fit) != state.NO_MEMORY
+    own.inertia, own.n_iter, own.converged = fit.inertia, fit.n_iter, fit.converged
+    own.n_distinct = fit.n_distinct
+    return succeeded
+
+
+cdef bint label_rows(Dense rows, Partition* own, double* squares, Team* team) noexcept nogil:
+    cdef Screen screen
+    screen.rows = rows_of(rows, own.scale, NULL)
+    return predict_nearest(&screen, own.given, own.k, team, own.labels) and (
+        squares == NULL or measure_rows(&screen.rows, own.given, own.k, own.labels, team, squares)
+    )
+
+
+FIT_PARTITION, LABEL_ROWS = offered(<void*>fit_partition), offered(<void*>label_rows)

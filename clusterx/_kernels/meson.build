@@ -4,6 +4,8 @@
 # Module -> the precisions of its vectors. None: the module is compiled once.
 kernels = {
   'runtime': [],
+  'c_api': [],
+  'linking': [],
   'condensed': [],
   'information': [],
   'paths': [],
@@ -110,7 +112,8 @@ foreach name, _ : kernels
       depfile: name + '.c.dep',
       command: [
         [cython, '-M', '-X', directives, '--shared=clusterx._kernels.shared'],
-        ['-I', meson.project_source_root(), '@INPUT@', '-o', '@OUTPUT@'],
+        ['-I', meson.project_source_root(), '-I', meson.project_source_root() / 'clusterx/include'],
+        ['@INPUT@', '-o', '@OUTPUT@'],
       ],
     ),
   }
@@ -132,6 +135,7 @@ foreach name, source : sources
       source,
       c_args: c_args + flags,
       link_args: link_args,
+      include_directories: '../include',
       dependencies: name == 'runtime' ? [libm, openmp] : [libm],
       install: true,
       subdir: 'clusterx/_kernels',

@@ -3,6 +3,20 @@ from clusterx._kernels.runtime import Call, Monitor
 from clusterx.mixture._fitting import Cell, Outputs, Plan
 from clusterx.mixture._space import Rows
 
+PAIRS: int
+
+def answer(
+    rows: Rows,
+    question: int,
+    letters: str,
+    k: int,
+    noise_log_density: float | None,
+    parameters: Array | None,
+    start: Array | None,
+    variances: Array | None,
+    out: Array,
+    monitor: Monitor,
+) -> None: ...
 def parameter_length(letters: str, k: int, d: int) -> int: ...
 def sum_rows(rows: Rows, is_full: bool, sums: Array, monitor: Monitor) -> None: ...
 def assign(

@@ -1,27 +1,56 @@
 """Gaussian mixtures: the Python entry points. The design is in mixing/__init__.pxd."""
 
+from libc.math cimport log
 from libc.stdint cimport int32_t, int64_t
 
 from clusterx._kernels.arrays cimport address_of
+from clusterx._kernels.entries cimport Dense, Expectation, offered, power_of_two
 from clusterx._kernels.mixing cimport model as models
 from clusterx._kernels.mixing.em cimport Options, Outcome
 from clusterx._kernels.mixing.fit cimport Fit, fit_mixture
-from clusterx._kernels.mixing.maximize cimport Prior
+from clusterx._kernels.mixing.maximize cimport Maximizer, Prior, maximize, new_maximizer
 from clusterx._kernels.mixing.model cimport (
-    Model, Rows, Statistics, count_parameters, model_of, parameters_in,
+    Model, Parameters, Question, Rows, Statistics, copy_doubles, count_parameters, model_of,
+    new_doubles, new_statistics, parameters_in,
 )
 from clusterx._kernels.mixing.passes cimport (
-    Outputs, Pass, Start, open_pass, prepare_expectation, run_pass, sum_start,
+    Outputs, Pass, Start, Totals, open_pass, prepare_expectation, run_pass, sum_start,
 )
-from clusterx._kernels.runtime cimport Arena, Call, Monitor, Team, count_steps, release
+from clusterx._kernels.mixing.support cimport Vote, take_votes
+from clusterx._kernels.runtime cimport (
+    Arena, Call, Monitor, Team, allocate_zeros, count_steps, release, stop_with,
+)
 
 
 cdef dict LETTERS = {"I": models.IDENTITY, "E": models.EQUAL, "V": models.VARYING}
 cdef dict STATUSES = {models.FITTED: "fitted", models.EMPTY: "empty", models.COLLAPSED: "collapsed"}
 
+PAIRS = models.PAIRS
+
+
+cdef const double* ask(const void* context, Question question) noexcept with gil:
+    cdef const Pass* sweep = <const Pass*>context
+    cdef const Model* model = sweep.model
+    cdef const char* values = <const char*>sweep.densities.parameters.proportions
+    cdef Py_ssize_t n_bytes = count_parameters(model) * sizeof(double)
+    if sweep.team.signals.stopped:
+        return NULL
+    try:
+        letters = "".join(["IEV"[each] for each in (model.volume, model.shape, model.orientation)])
+        noise = model.noise_log_density if model.has_noise else None
+        parameters = None if question == models.START else values[:n_bytes]
+        columns = [sweep.rows.columns[axis] for axis in range(model.d)]
+        elsewhere = <object>sweep.rows.asked
+        return <const double*>address_of(
+            elsewhere.answer(question, columns, letters, model.k, noise, parameters)
+        )
+    except BaseException as error:
+        stop_with(sweep.team.signals, error)
+        return NULL
+
 
 cdef Rows view_rows(rows):
-    return Rows(
+    cdef Rows view = Rows(
         values=<const char*>address_of(rows.values),
         n=rows.values.shape[0],
         width=rows.values.shape[1],
@@ -31,7 +60,12 @@ cdef Rows view_rows(rows):
         origin=<const double*>address_of(rows.origin),
         weights=<const double*>address_of(rows.weights),
         total_weight=rows.total_weight,
+        ask=NULL,
+        asked=<void*>rows.elsewhere,
     )
+    if rows.elsewhere is not None:
+        view.ask = ask
+    return view
 
 
 cdef Model view_model(str letters, Py_ssize_t k, Py_ssize_t d, noise_log_density):
@@ -63,7 +97,7 @@ def sum_rows(rows, bint is_full, double[::1] sums, Monitor monitor):
     with nogil:
         open_pass(&sweep, &model, &view, True, &monitor.team, &arena)
         if not arena.failed:
-            sum_start(&sweep, Start(NULL, NULL), &found)
+            sum_start(&sweep, Start(NULL, NULL, NULL), &found)
     release(&arena)
     monitor.raise_if_stopped()
     if arena.failed:
@@ -91,6 +125,56 @@ def assign(
         raise MemoryError
 
 
+cdef Start view_start(start):
+    """Labels by start, posteriors by row, flat statistics, or None."""
+    cdef const void* values = address_of(start)
+    if start is not None and start.dtype.kind == "i":
+        return Start(<const int32_t*>values, NULL, NULL)
+    if start is not None and start.ndim == 2:
+        return Start(NULL, <const double*>values, NULL)
+    return Start(NULL, NULL, <const double*>values)
+
+
+def answer(
+    rows, Question question, str letters, Py_ssize_t k, noise_log_density, parameters, start,
+    variances, double[::1] out, Monitor monitor,
+):
+    """These rows' part of the answer to a fit on another machine."""
+    cdef Rows view = view_rows(rows)
+    cdef Model model = view_model(letters, k, len(rows.columns), noise_log_density)
+    cdef double* values = <double*>address_of(parameters)
+    cdef const double* spreads = <const double*>address_of(variances)
+    cdef Start own = view_start(start)
+    cdef Arena arena = Arena(NULL, False)
+    cdef Totals totals = Totals(0, 0, 0)
+    cdef Statistics found
+    cdef Vote* votes
+    cdef Pass sweep
+    cdef Py_ssize_t i
+    with nogil:
+        open_pass(&sweep, &model, &view, True, &monitor.team, &arena)
+        found = new_statistics(&model, &arena)
+        votes = <Vote*>allocate_zeros(&arena, model.k * model.d, sizeof(Vote))
+        if not arena.failed and question == models.PAIRS:
+            take_votes(&sweep, parameters_in(&model, values), spreads, votes)
+            for i in range(model.k * model.d):
+                out[i] = votes[i].n_pairs
+        elif not arena.failed:
+            if question == models.START:
+                sum_start(&sweep, own, &found)
+            else:
+                prepare_expectation(&sweep, parameters_in(&model, values))
+                if question == models.MOMENTS:
+                    sweep.centers = sweep.densities.parameters.means
+                totals = run_pass(&sweep, &found if question == models.MOMENTS else NULL)
+            out[0], out[1] = totals.loglik, totals.log_certainty
+            copy_doubles(&out[2], found.counts, found.n_values)
+    release(&arena)
+    monitor.raise_if_stopped()
+    if arena.failed:
+        raise MemoryError
+
+
 cdef void view_cell(cell, plan, Fit* fit) except *:
     starts, prior = cell.starts, cell.prior
     fit.model = view_model(cell.letters, cell.k, len(plan.rows.columns), plan.noise_log_density)
@@ -100,9 +184,9 @@ cdef void view_cell(cell, plan, Fit* fit) except *:
             prior.count, <const double*>address_of(prior.scatter), prior.factor, prior.mean_count,
             <const double*>address_of(prior.mean), plan.ridge,
         )
-    fit.labels, fit.posteriors, fit.n_starts = NULL, <const double*>address_of(starts), 1
-    if starts.dtype.kind == "i":
-        fit.labels, fit.n_starts = <const int32_t*>address_of(starts), len(starts)
+    cdef Start start = view_start(starts)
+    fit.labels, fit.posteriors, fit.statistics = start.labels, start.posteriors, start.statistics
+    fit.n_starts = 1 if start.labels == NULL else len(starts)
     fit.is_given, fit.brief_rounds = plan.is_given, plan.brief_rounds
     fit.n_finalists = plan.n_finalists
     fit.parameters = <double*>address_of(cell.parameters)
@@ -122,7 +206,7 @@ cdef class CellCall(Call):
         self.rows, self.sample = view_rows(plan.rows), view_rows(plan.sample)
         self.options = Options(
             plan.max_iter, plan.tol, plan.accelerates, plan.counts_rounds,
-            <const double*>address_of(plan.variances),
+            <const double*>address_of(plan.variances), <double*>address_of(plan.trace),
         )
         view_cell(cell, plan, &self.fit)
         self.fit.options, self.fit.rows = &self.options, &self.rows
@@ -141,3 +225,43 @@ cdef class CellCall(Call):
             STATUSES[outcome.status], outcome.totals.loglik, outcome.objective,
             outcome.totals.log_certainty, outcome.n_iter, outcome.converged,
         )
+
+
+cdef bint expect(Dense given, Expectation* own, Team* team) noexcept nogil:
+    """An M-step turns the mixture into the kernel's form. Its first mean is the origin."""
+    cdef Py_ssize_t k = own.k, d = given.width, j, i
+    cdef double scale = power_of_two(given.largest, 0)
+    cdef Model model = model_of(k, d, models.VARYING, models.VARYING, models.VARYING)
+    cdef Arena arena = Arena(NULL, False)
+    cdef int64_t* columns = <int64_t*>allocate_zeros(&arena, d, sizeof(int64_t))
+    cdef double* origin = new_doubles(&arena, d)
+    cdef Rows rows = Rows(
+        <const char*>given.values, given.n, d, given.is_float32, columns, scale, origin, NULL,
+        given.n, NULL, NULL,
+    )
+    cdef Statistics found = new_statistics(&model, &arena)
+    cdef Maximizer step = new_maximizer(&model, Prior(0, NULL, 0, 0, NULL, 0), 1, team, &arena)
+    cdef Parameters parameters = parameters_in(
+        &model, new_doubles(&arena, count_parameters(&model))
+    )
+    cdef Pass sweep
+    open_pass(&sweep, &model, &rows, False, team, &arena)
+    if not arena.failed:
+        for i in range(d):
+            columns[i], origin[i] = i, own.means[i] * scale
+        for j in range(k):
+            found.counts[j] = own.proportions[j]
+            for i in range(j * d, (j + 1) * d):
+                found.means[i] = own.means[i] * scale - origin[i - j * d]
+            for i in range(j * d * d, (j + 1) * d * d):
+                found.scatters[i] = own.covariances[i] * scale * scale * own.proportions[j]
+        own.is_singular = maximize(&step, &found, &parameters, True) != models.FITTED
+    if not (arena.failed or own.is_singular):
+        prepare_expectation(&sweep, parameters)
+        sweep.outputs = Outputs(NULL, NULL, own.log_densities, own.posteriors, d * log(scale))
+        own.loglik = run_pass(&sweep, NULL).loglik + given.n * sweep.outputs.log_unit
+    release(&arena)
+    return not arena.failed
+
+
+EXPECT = offered(<void*>expect)

@@ -1,31 +1,50 @@
 """Linkage by rows on demand: the Python entry point. The design is in merging/__init__.pxd."""
 
+from libc.string cimport memset
+
 from clusterx._kernels.arrays cimport address_of
-from clusterx._kernels.merging.clusters cimport method_named
+from clusterx._kernels.entries cimport offered
+from clusterx._kernels.merging.clusters cimport Method, method_named
 from clusterx._kernels.merging.orders cimport begin_merging, finish_merging
 from clusterx._kernels.merging.row_state cimport Rows
 from clusterx._kernels.merging.rows cimport open_rows
-from clusterx._kernels.pairs cimport pairs_of
+from clusterx._kernels.pairs cimport Pairs, pairs_of
 from clusterx._kernels.runtime cimport Call, Team
 
 
-cdef class RowCall(Call):
+cdef bint link_rows(
+    Pairs* pairs, const double* weights, int method, double unit, Py_ssize_t most_held, Team* team,
+    double* matrix,
+) noexcept nogil:
     """For finite float64 distances among two rows or more. Heights come out times `unit`."""
-
     cdef Rows rows
+    memset(&rows, 0, sizeof(rows))
+    rows.pairs, rows.unit = pairs, unit
+    rows.clusters.method, rows.clusters.n = <Method>method, pairs.n_rows
+    begin_merging(&rows.clusters, team)
+    open_rows(&rows, weights, most_held)
+    return finish_merging(&rows.clusters, NULL, matrix)
+
+
+LINK_ROWS = offered(<void*>link_rows)
+
+
+cdef class RowCall(Call):
+    cdef Pairs* pairs
     cdef const double* weights
+    cdef int method
+    cdef double unit
     cdef Py_ssize_t most_held
     cdef double[:, ::1] matrix
     cdef object inputs
 
     def __init__(self, source, weights, str method, double unit, Py_ssize_t most_held, matrix):
         self.inputs, self.most_held, self.matrix = (source, weights), most_held, matrix
-        self.weights = <const double*>address_of(weights)
-        self.rows.pairs, self.rows.unit = pairs_of(source), unit
-        self.rows.clusters.method = method_named(method)
-        self.rows.clusters.n = self.rows.pairs.n_rows
+        self.pairs, self.weights = pairs_of(source), <const double*>address_of(weights)
+        self.method, self.unit = method_named(method), unit
 
     cdef bint run(self, Team* team) noexcept nogil:
-        begin_merging(&self.rows.clusters, team)
-        open_rows(&self.rows, self.weights, self.most_held)
-        return finish_merging(&self.rows.clusters, NULL, &self.matrix[0, 0])
+        return link_rows(
+            self.pairs, self.weights, self.method, self.unit, self.most_held, team,
+            &self.matrix[0, 0]
+        )

@@ -3,7 +3,8 @@
 from libc.math cimport INFINITY, frexp, ldexp, sqrt
 from libc.stdint cimport int64_t
 
-from clusterx._kernels.runtime cimport Arena, Monitor, Worker, allocate, release, run_tasks
+from clusterx._kernels.entries cimport Extent, offered
+from clusterx._kernels.runtime cimport Arena, Monitor, Team, Worker, allocate, release, run_tasks
 from clusterx._kernels.tile cimport PANEL, unpack_panel
 from clusterx._kernels.vector cimport (
     LANES, WIDE_LANES, ceil_div, if_less, largest_lane, less_mask, load_some, real, splat, vabs,
@@ -13,11 +14,6 @@ from clusterx._kernels.vector cimport (
 
 cdef enum:
     BLOCK_VALUES = 1 << 16
-
-ctypedef struct Extent:
-    double least  # the least magnitude above 0
-    double largest
-    bint has_nan
 
 ctypedef struct Scan:
     const real* values
@@ -49,30 +45,39 @@ cdef void scan_task(void* context, Py_ssize_t block, Worker* worker) noexcept no
     )
 
 
-def magnitudes(const real[::1] values, Monitor monitor):
-    """The least magnitude above 0, the largest, and whether any value is NaN."""
-    cdef Extent total = Extent(INFINITY, 0, False)
+cdef bint find_extent(const void* values, Py_ssize_t n, Team* team, Extent* total) noexcept nogil:
     cdef Arena arena = Arena(NULL, False)
-    cdef Scan scan
-    cdef int slot
-    if values.shape[0] == 0:
-        return total.least, total.largest, total.has_nan
-    scan = Scan(
-        &values[0], values.shape[0],
-        <Extent*>allocate(&arena, monitor.team.n_threads, sizeof(Extent)),
+    cdef Scan scan = Scan(
+        <const real*>values, n, <Extent*>allocate(&arena, team.n_threads, sizeof(Extent))
     )
+    cdef int slot
+    total[0] = Extent(INFINITY, 0, False)
     if arena.failed:
-        raise MemoryError
-    for slot in range(monitor.team.n_threads):
-        scan.extents[slot] = total
-    with nogil:
-        run_tasks(&monitor.team, scan_task, &scan, ceil_div(scan.n_values, BLOCK_VALUES))
-    for slot in range(monitor.team.n_threads):
+        return False
+    for slot in range(team.n_threads):
+        scan.extents[slot] = total[0]
+    run_tasks(team, scan_task, &scan, ceil_div(n, BLOCK_VALUES))
+    for slot in range(team.n_threads):
         total.least = min(total.least, scan.extents[slot].least)
         total.largest = max(total.largest, scan.extents[slot].largest)
         total.has_nan |= scan.extents[slot].has_nan
     release(&arena)
+    return True
+
+
+FIND_EXTENT = offered(<void*>find_extent)
+
+
+def magnitudes(const real[::1] values, Monitor monitor):
+    """The least magnitude above 0, the largest, and whether any value is NaN."""
+    cdef const real* first = &values[0] if values.shape[0] else NULL
+    cdef Extent total
+    cdef bint has_memory
+    with nogil:
+        has_memory = find_extent(first, values.shape[0], &monitor.team, &total)
     monitor.raise_if_stopped()
+    if not has_memory:
+        raise MemoryError
     return total.least, total.largest, total.has_nan
 
 

@@ -44,6 +44,7 @@ cdef class Call:
 
 
 cdef bint should_stop(Team* team) noexcept nogil
+cdef void stop_with(Signals* signals, object error) noexcept
 cdef void count_steps(Team* team, int64_t n_steps) noexcept nogil
 cdef void run_tasks(Team* team, Task task, void* context, Py_ssize_t n_tasks) noexcept nogil
 cdef void run_work(

@@ -125,14 +125,18 @@ def run_side_by_side(tuple calls not None, Monitor monitor):
     monitor.raise_if_stopped()
 
 
+cdef void stop_with(Signals* signals, object error) noexcept:
+    (<Monitor>signals.monitor).error = error
+    fetch_add(&signals.stopped, 1)
+
+
 cdef void poll(Signals* signals) noexcept with gil:
     cdef Monitor monitor = <Monitor>signals.monitor
     try:
         PyErr_CheckSignals()
         monitor.report()
     except BaseException as error:
-        monitor.error = error
-        fetch_add(&signals.stopped, 1)
+        stop_with(signals, error)
     signals.next_poll = monotonic() + POLL_SECONDS
 
 

@@ -2,6 +2,7 @@
 
 from clusterx._kernels.arrays cimport address_of
 from clusterx._kernels.edges cimport Edge, write_hierarchy
+from clusterx._kernels.entries cimport Dense, offered
 from clusterx._kernels.pairs cimport Pairs, pairs_of
 from clusterx._kernels.runtime cimport Arena, Call, Monitor, Team, allocate, release
 from clusterx._kernels.spanning cimport by_tree
@@ -16,6 +17,31 @@ cdef dict GAPS = {
 }
 
 
+cdef bint span(
+    Pairs* pairs, Dense points, int gap, const double* floors, Team* team, void* out,
+    bint writes_hierarchy,
+) noexcept nogil:
+    """By `pairs` unless that is NULL. `points` has their number in any case."""
+    cdef Arena arena = Arena(NULL, False)
+    cdef Edge* edges = <Edge*>(
+        allocate(&arena, points.n, sizeof(Edge)) if writes_hierarchy else out
+    )
+    cdef bint has_memory = not arena.failed
+    if has_memory and pairs != NULL:
+        has_memory = span_by_tiles(pairs, team, edges)
+    elif has_memory:
+        has_memory = span_by_tree(
+            <const double*>points.values, points.n, points.width, <Gap>gap, floors, team, edges
+        )
+    if has_memory and writes_hierarchy and not team.signals.stopped:
+        has_memory = write_hierarchy(edges, points.n, True, team, <double*>out)
+    release(&arena)
+    return has_memory
+
+
+SPAN = offered(<void*>span)
+
+
 cdef class SpanCall(Call):
     """Among two rows or more: by a source of finite float64 distances if `gap` is None.
 
@@ -24,40 +50,27 @@ cdef class SpanCall(Call):
     """
 
     cdef Pairs* pairs
-    cdef const double[:, ::1] points
+    cdef Dense points
     cdef Gap gap
     cdef const double* floors
-    cdef Py_ssize_t n
     cdef void* out
     cdef bint writes_hierarchy
     cdef object inputs
 
     def __init__(self, source, gap, floors, out):
         self.inputs, self.floors = (source, floors, out), <const double*>address_of(floors)
-        self.n, self.out = len(out) + 1, <void*>address_of(out)
+        self.points.n, self.out = len(out) + 1, <void*>address_of(out)
         self.writes_hierarchy = out.ndim == 2
         if gap is None:
             self.pairs = pairs_of(source)
         else:
-            self.points, self.gap = source, GAPS[gap]
+            self.points.values, self.points.width = address_of(source), source.shape[1]
+            self.gap = GAPS[gap]
 
     cdef bint run(self, Team* team) noexcept nogil:
-        cdef Arena arena = Arena(NULL, False)
-        cdef Edge* edges = <Edge*>self.out
-        cdef bint has_memory
-        if self.writes_hierarchy:
-            edges = <Edge*>allocate(&arena, self.n, sizeof(Edge))
-        has_memory = not arena.failed
-        if has_memory and self.pairs != NULL:
-            has_memory = span_by_tiles(self.pairs, team, edges)
-        elif has_memory:
-            has_memory = span_by_tree(
-                &self.points[0, 0], self.n, self.points.shape[1], self.gap, self.floors, team, edges
-            )
-        if has_memory and self.writes_hierarchy and not team.signals.stopped:
-            has_memory = write_hierarchy(edges, self.n, True, team, <double*>self.out)
-        release(&arena)
-        return has_memory
+        return span(
+            self.pairs, self.points, self.gap, self.floors, team, self.out, self.writes_hierarchy
+        )
 
 
 def hierarchy_of(edges, double[:, ::1] matrix, Monitor monitor):

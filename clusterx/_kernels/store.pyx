@@ -4,9 +4,10 @@ from cython cimport floating
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
+from clusterx._kernels.entries cimport offered
 from clusterx._kernels.pairs cimport Pairs, Span, list_rows, pairs_of, row_offset
 from clusterx._kernels.runtime cimport (
-    Arena, Monitor, Worker, allocate, count_steps, release, run_tasks, should_stop,
+    Arena, Monitor, Team, Worker, allocate, count_steps, release, run_tasks, should_stop,
 )
 from clusterx._kernels.vector cimport ceil_div, round_up
 
@@ -108,19 +109,19 @@ def keep_first_columns(source, Py_ssize_t n, Monitor monitor):
     monitor.raise_if_stopped()
 
 
-def store_pairs(source, floating[::1] values, bint is_condensed, bint is_upper, Monitor monitor):
+cdef bint store_all(
+    const Pairs* pairs, void* values, Py_ssize_t n_values, Py_ssize_t itemsize, bint is_condensed,
+    bint is_upper, Team* team,
+) noexcept nogil:
     """Write as many rows as fit; for `is_upper`, at least their part from the diagonal on."""
-    cdef const Pairs* pairs = pairs_of(source)
-    cdef Py_ssize_t n_threads = monitor.team.n_threads, n_bands, n_staged
+    cdef Py_ssize_t n_threads = team.n_threads, n_bands, n_staged
     cdef Py_ssize_t wanted_tasks = 1 if n_threads == 1 else TASKS_PER_THREAD * n_threads
     cdef Arena arena = Arena(NULL, False)
     cdef Output out
-    if values.shape[0] == 0:
-        return
     out.pairs = pairs
-    out.n_rows = pairs.n_rows if is_condensed else values.shape[0] // pairs.n_columns
-    out.values = <char*>&values[0]
-    out.itemsize = sizeof(floating)
+    out.n_rows = pairs.n_rows if is_condensed else n_values // pairs.n_columns
+    out.values = <char*>values
+    out.itemsize = itemsize
     out.is_condensed, out.is_upper = is_condensed, is_upper
     out.band_rows = min(
         round_up(<Py_ssize_t>(TILE_COST / (pairs.pair_cost * pairs.tile_columns)) + 1, 6),
@@ -134,9 +135,25 @@ def store_pairs(source, floating[::1] values, bint is_condensed, bint is_upper, 
     n_staged = out.band_rows * min(pairs.n_columns, <Py_ssize_t>STAGED_COLUMNS)
     out.scratch_bytes = round_up(pairs.scratch_bytes + n_staged * pairs.itemsize, 64)
     out.scratch = <char*>allocate(&arena, n_threads, out.scratch_bytes)
-    if arena.failed:
-        raise MemoryError
-    with nogil:
-        run_tasks(&monitor.team, store_task, &out, n_bands * out.n_parts)
+    if not arena.failed:
+        run_tasks(team, store_task, &out, n_bands * out.n_parts)
     release(&arena)
+    return not arena.failed
+
+
+STORE_PAIRS = offered(<void*>store_all)
+
+
+def store_pairs(source, floating[::1] values, bint is_condensed, bint is_upper, Monitor monitor):
+    cdef const Pairs* pairs = pairs_of(source)
+    cdef bint has_memory
+    if values.shape[0] == 0:
+        return
+    with nogil:
+        has_memory = store_all(
+            pairs, &values[0], values.shape[0], sizeof(floating), is_condensed, is_upper,
+            &monitor.team
+        )
     monitor.raise_if_stopped()
+    if not has_memory:
+        raise MemoryError

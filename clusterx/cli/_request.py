@@ -11,12 +11,12 @@ FAILURES = (ValueError, TypeError, MemoryError, OSError, EOFError, ImportError, 
 class Reading(NamedTuple):
     """How to read a file."""
 
-    encoding: str
-    separator: str | None
-    decimal: str | None
-    header: bool | None
-    skip_lines: int
-    sheet: str | None
+    encoding: str = "utf-8"
+    separator: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    skip_lines: int = 0
+    sheet: str | None = None
 
     @classmethod
     def taken_from(cls, options: dict[str, Any]) -> Self:

@@ -67,6 +67,12 @@ def _differences(name: str, x: Table, y: Table, dtype: np.dtype[Any]) -> Prepare
     return both(x, y, lambda table: converted(table.values, dtype), recipe)
 
 
+def for_any_values(name: str, dtype: np.dtype[Any]) -> Recipe:
+    """Of a metric on differences, but for the number of values."""
+    unknown = Table(np.empty((0, 0), dtype), "", None, dtype, 0, 1, False)
+    return _differences(name, unknown, unknown, dtype).recipe
+
+
 def _guarded(recipe: Recipe, dtype: np.dtype[Any]) -> Recipe:
     return recipe._replace(
         redo="scaled_powers",

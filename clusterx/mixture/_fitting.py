@@ -14,7 +14,7 @@ from clusterx._base.memory import check_fits
 from clusterx._base.steps import Steps
 from clusterx._base.types import Array, TableLike
 from clusterx.mixture import _models
-from clusterx.mixture._space import Rows, Sample, log_volume, survey_table
+from clusterx.mixture._space import Elsewhere, Rows, Sample, log_volume, survey_table
 from clusterx.mixture.prior import MadeUpRows, MixturePrior, made_up_rows
 
 DEFAULT_MAX_ITER = 1000
@@ -55,6 +55,7 @@ class Plan(NamedTuple):
     counts_rounds: bool = False
     brief_rounds: int = _BRIEF_ROUNDS
     n_finalists: int = 1
+    trace: Array | None = None  # by round, for the log-likelihoods of a lone start
     outputs: Outputs = Outputs()  # for the last E-step of a lone start that runs to its limit
 
 
@@ -107,6 +108,7 @@ def open_problem(
     noise: Any,
     max_iter: Any,
     tol: Any,
+    elsewhere: Elsewhere | None = None,
 ) -> Problem:
     if not (prior is None or isinstance(prior, bool | np.bool_ | MixturePrior)):
         raise TypeError(f"prior must be None, True, False or a MixturePrior, not {prior!r}")
@@ -119,8 +121,7 @@ def open_problem(
     counted_rows = None
     if weights is not None:
         weights = as_weights(weights, "weights", table.n_rows, "row", job)
-        if not 1e-100 < weights.max() < 1e100:
-            raise ValueError("the largest weight must be between 1e-100 and 1e100")
+        check_heaviest(weights.max())
         if not weights.all():
             counted_rows = np.flatnonzero(weights)
             fitted, weights = table.take(counted_rows), weights[counted_rows]
@@ -134,11 +135,12 @@ def open_problem(
     )
     finds_dependence = is_full or table.width <= _MOST_CHECKED_COLUMNS
     sample = survey_table(
-        fitted, weights, finds_dependence=finds_dependence, keeps_all=ridge > 0, job=job
+        fitted, weights, elsewhere, finds_dependence=finds_dependence, keeps_all=ridge > 0, job=job
     )
+    rows = sample.rows.bound(sample.variances)
     plan = Plan(
-        sample.rows,
-        sample.rows,
+        rows,
+        rows,
         sample.variances,
         _noise_log_density(noise, sample),
         ridge * sample.space.scale * sample.space.scale,
@@ -149,6 +151,11 @@ def open_problem(
     )
     prior = prior if isinstance(prior, MixturePrior) else MixturePrior() if prior else None
     return Problem(table, counted_rows, sample, prior, plan)
+
+
+def check_heaviest(weight: float) -> None:
+    if not 1e-100 < weight < 1e100:
+        raise ValueError("the largest weight must be between 1e-100 and 1e100")
 
 
 def _noise_log_density(noise: Any, sample: Sample) -> float | None:

@@ -1,7 +1,8 @@
 """The coordinates that a mixture is fitted in: the subspace that the rows span, rescaled."""
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -18,6 +19,21 @@ _LOCAL_SHARE = 1e-5  # of a column's local spread, under which a residual is rou
 _MOST_NAMES = 8
 
 
+class Elsewhere(Protocol):
+    """Rows on other machines. The kernel also calls their `answer`."""
+
+    @property
+    def total_weight(self) -> float: ...
+
+    def take(self, rows: Array) -> tuple[Array, Array | None]:
+        """The values and weights of a few, in rising order."""
+
+    def bound(self, rows: "Rows", variances: Array | None) -> Self:
+        """In the units of `rows`. With the columns' variances, they serve a fit and its start."""
+
+    def by_part(self, rows: "Rows", function: Callable[..., Any], *others: Any) -> list[Any]: ...
+
+
 class Rows(NamedTuple):
     """As the kernels read them: the model's `columns` of values x scale - origin."""
 
@@ -27,11 +43,29 @@ class Rows(NamedTuple):
     origin: Array
     weights: Array | None
     total_weight: float
+    elsewhere: Elsewhere | None = None  # `values` then has only their shape
 
     def take(self, rows: Array) -> "Rows":
-        weights = None if self.weights is None else self.weights[rows]
+        if self.elsewhere is None:
+            values, weights = (
+                self.values[rows],
+                None if self.weights is None else self.weights[rows],
+            )
+        else:
+            values, weights = self.elsewhere.take(rows)
         total = len(rows) if weights is None else float(weights.sum())
-        return self._replace(values=self.values[rows], weights=weights, total_weight=total)
+        return self._replace(values=values, weights=weights, total_weight=total, elsewhere=None)
+
+    def by_part(self, function: Callable[..., Any], *others: Any) -> list[Any]:
+        """`function(rows, *others)` wherever some of them lie."""
+        if self.elsewhere is None:
+            return [function(self, *others)]
+        return self.elsewhere.by_part(self, function, *others)
+
+    def bound(self, variances: Array | None = None) -> "Rows":
+        if self.elsewhere is None:
+            return self
+        return self._replace(elsewhere=self.elsewhere.bound(self, variances))
 
     def cells(self, rows: slice = slice(None)) -> Array:
         scaled = np.multiply(self.values[rows][:, self.columns], self.scale, dtype=float)
@@ -113,19 +147,27 @@ def _local_spreads(picked: Array) -> Array:
 
 
 def survey_table(
-    table: Table, weights: Array | None, *, finds_dependence: bool, keeps_all: bool, job: Job
+    table: Table,
+    weights: Array | None,
+    elsewhere: Elsewhere | None = None,
+    *,
+    finds_dependence: bool,
+    keeps_all: bool,
+    job: Job,
 ) -> Sample:
     """Rows of weight 0 must already be gone."""
     n, width = table.values.shape
     scale = power_of_two(table.largest, 0)
-    picked = np.multiply(table.values[:: n // _SAMPLED_ROWS + 1], scale, dtype=float)
+    step = n // _SAMPLED_ROWS + 1
+    few = table.values[::step] if elsewhere is None else elsewhere.take(np.arange(0, n, step))[0]
+    picked = np.multiply(few, scale, dtype=float)
     origin = np.sort(picked, axis=0)[len(picked) // 2]
-    total = n if weights is None else float(weights.sum())
-    rows = Rows(table.values, np.arange(width), scale, origin, weights, total)
+    total = elsewhere.total_weight if elsewhere else n if weights is None else float(weights.sum())
+    rows = Rows(table.values, np.arange(width), scale, origin, weights, total, elsewhere).bound()
     mean, second = _moments(rows, finds_dependence, job)
     variances = second.diagonal() if finds_dependence else second
     varies = np.sqrt(np.maximum(variances, 0)) > 4 * np.finfo(float).eps * np.abs(origin)
-    _check_range(table, variances)
+    _check_range(table, rows, variances)
     if not (varies.any() or keeps_all):
         raise ValueError("X has only 1 distinct row, which has no density")
     local = np.minimum(_local_spreads(picked) ** 2, variances)
@@ -152,15 +194,31 @@ def survey_table(
     )
 
 
-def _check_range(table: Table, variances: Array) -> None:
+def _check_range(table: Table, rows: Rows, variances: Array) -> None:
     """A column's squares may vanish in the units of a far larger one."""
     if table.least < 1e-130 * table.largest:
         for column in np.flatnonzero(variances < 1e-290).tolist():
-            if np.ptp(table.values[:, column]) > 0:
+            if np.ptp(rows.by_part(_ends_of, column)) > 0:
                 raise ValueError(
                     f"{name_column(table.columns, column)} of X varies 1e145 times less than the "
                     "largest value, which float64 cannot square: standardize X"
                 )
+
+
+def _ends_of(rows: Rows, column: int) -> tuple[float, float]:
+    return rows.values[:, column].min(), rows.values[:, column].max()
+
+
+def _root_of(rows: Rows, mean: Array, spreads: Array) -> Array:
+    """The triangular root of the rows' share of the correlations."""
+    root: Any = np.zeros((0, len(mean)))
+    for block in row_blocks(len(rows.values), max(len(mean) // 16, 1)):
+        cells = (rows.cells(block) - mean) / spreads
+        cells *= np.sqrt(
+            (1 if rows.weights is None else rows.weights[block, None]) / rows.total_weight
+        )
+        root = np.linalg.qr(np.vstack([root, cells]), "r")
+    return np.asarray(root)
 
 
 def _independent(
@@ -178,13 +236,7 @@ def _independent(
         return columns, columns[:0], np.zeros((width, width - len(columns)))
 
     # A covariance has only half the digits that it takes to tell rounding from tight clusters.
-    root: Any = np.zeros((0, len(columns)))
-    for block in row_blocks(len(rows.values), max(len(columns) // 16, 1)):
-        cells = (rows.cells(block) - mean[columns]) / spreads
-        cells *= np.sqrt(
-            (1 if rows.weights is None else rows.weights[block, None]) / rows.total_weight
-        )
-        root = np.linalg.qr(np.vstack([root, cells]), "r")
+    root = np.vstack(rows.by_part(_root_of, mean[columns], spreads))
     rounding = np.finfo(rows.values.dtype).eps * (np.abs(mean + rows.origin)[columns] / spreads + 1)
     slopes = np.zeros((width, width))
     inside: list[int] = []
@@ -218,15 +270,22 @@ def _note(names: Columns, columns: Array, singular: str, plural: str) -> str:
     return f"{listed}{more} {fact}, so the model is fitted to the rest"
 
 
+def _ends_along(rows: Rows, axes: Array) -> tuple[Array, Array]:
+    """The columns, and then the axes."""
+    lows, highs = np.full(sum(axes.shape), np.inf), np.full(sum(axes.shape), -np.inf)
+    for block in row_blocks(len(rows.values), len(axes)):
+        cells = np.ascontiguousarray(rows.cells(block).T)
+        cells = np.vstack([cells, axes.T @ cells])
+        lows, highs = np.minimum(lows, cells.min(axis=1)), np.maximum(highs, cells.max(axis=1))
+    return lows, highs
+
+
 def log_volume(sample: Sample) -> float:
     """Of the smaller of two boxes around the rows: along the columns, or the principal axes."""
     rows, d = sample.rows, len(sample.mean)
     axes = np.zeros((d, 0)) if sample.covariance is None else np.linalg.eigh(sample.covariance)[1]
-    lows, highs = np.full(d + axes.shape[1], np.inf), np.full(d + axes.shape[1], -np.inf)
-    for block in row_blocks(len(rows.values), d):
-        cells = np.ascontiguousarray(rows.cells(block).T)
-        cells = np.vstack([cells, axes.T @ cells])
-        lows, highs = np.minimum(lows, cells.min(axis=1)), np.maximum(highs, cells.max(axis=1))
+    ends = np.array(rows.by_part(_ends_along, axes))
+    lows, highs = ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)
     sides = (highs - lows).reshape(-1, d)
     if not sides[0].all():
         raise ValueError("noise needs a box around the rows, and a constant column leaves none")

@@ -38,7 +38,9 @@ class Starts:
         if len(rows.values) > 1.5 * size:
             self.rows = rows.take(self._drawn(len(rows.values), size))
             if _count_distinct(self.rows.values, most_k) < most_k:
-                self.rows = rows
+                self.rows = rows if rows.elsewhere is None else _with_rare(self.rows, rows, most_k)
+        elif rows.elsewhere is not None:
+            self.rows = rows.take(np.arange(len(rows.values)))
         n = len(self.rows.values)
         self._tree_rows = self._drawn(n, min(n, max(_TREE_ROWS, 10 * most_k)))
         self.n_distinct = _count_distinct(self.rows.values, most_k)
@@ -116,6 +118,20 @@ class Starts:
             labels = _by_first_row(labels, k)
             distinct[labels.tobytes()] = labels
         return np.array(list(distinct.values()))
+
+
+def _some_distinct(rows: Rows, count: int) -> Array:
+    return np.unique(rows.values, axis=0)[:count]
+
+
+def _with_rare(sample: Rows, rows: Rows, k: int) -> Rows:
+    """With distinct rows from each machine, which the sample missed."""
+    rare = np.vstack(rows.by_part(_some_distinct, k))
+    weights = np.ones(len(sample.values)) if sample.weights is None else sample.weights
+    weights = np.append(weights, np.full(len(rare), weights.min()))
+    return sample._replace(
+        values=np.vstack([sample.values, rare]), weights=weights, total_weight=weights.sum()
+    )
 
 
 def _count_distinct(values: Array, enough: int) -> int:

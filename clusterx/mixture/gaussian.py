@@ -121,13 +121,14 @@ def mixture_steps(
     problem = _fitting.open_problem(X, [model], k, job, **options)
     model = _models.model_in(model, problem.d)
     plan = problem.plan._replace(is_given=is_given, accelerates=accelerates, counts_rounds=True)
-    if is_given and problem.counted_rows is None and not accelerates:
+    is_here = plan.rows.elsewhere is None
+    if is_given and is_here and problem.counted_rows is None and not accelerates:
         plan = plan._replace(outputs=_fitting.Outputs.of_a_fit(problem.table))
     problem = problem._replace(plan=plan)
     work = 50 * _fitting.round_cost(model, k, problem.table.n_rows, problem.d)
 
     if is_given:
-        starts = _checked_start(problem, init, k, job)
+        starts = _checked_start(problem, init, k, job) if is_here else np.empty((0, k))
         yield work
     else:
         source = Starts(problem.sample, k, seed, job)

@@ -200,7 +200,8 @@ def mixture_result(
     if not problem.plan.is_given:
         density = density.in_order(np.sqrt(problem.sample.variances))
     outputs: Any = problem.plan.outputs
-    if outputs.labels is None or outcome.n_iter < problem.plan.max_iter:
+    is_here = problem.plan.rows.elsewhere is None
+    if is_here and (outputs.labels is None or outcome.n_iter < problem.plan.max_iter):
         outputs = Outputs.of_a_fit(table)
         density.evaluate(table.values, outputs, job)
     result = MixtureResult(
@@ -220,5 +221,7 @@ def mixture_result(
         _density=density,
         **criteria(problem, cell, outcome),
     )
-    vars(result)["_fitted_rows"] = table.values  # no field, so that it is never pickled
+    vars(result)["_fitted_rows"] = (
+        table.values if is_here else None
+    )  # no field, so that it is never pickled
     return result

@@ -19,7 +19,7 @@ from clusterx._base.summaries import center_columns, columns_shown, counted
 from clusterx._base.types import Array, Bar, Floats, Labels, Seed, TableLike
 from clusterx.distance._engine import store_pairs
 from clusterx.distance._sources import table_pairs
-from clusterx.partition._source import nearest_centers, open_source, weighted
+from clusterx.partition._source import Source, nearest_centers, open_source, weighted
 
 DEFAULT_MAX_ITER = 1000
 _STARTS = ("k-means++", "random", "first", "maxmin")
@@ -266,13 +266,24 @@ def kmeans_steps(
     )
     with job.showing("kmeans", "rounds"):
         yield calling(call, work)
-    inertia, n_iter, converged, n_distinct = call.outcome()
+    if source.subset is not None and not call.outcome()[-1]:
+        labels = nearest_centers(all_rows, centers, job)
+    return result_of(call, labels, centers, source, table, metric, of_weight)
+
+
+def result_of(
+    call: Any,
+    labels: Labels,
+    centers: Array,
+    source: Source,
+    table: Table,
+    metric: str,
+    of_weight: str,
+) -> KMeansResult:
+    k, (inertia, n_iter, converged, n_distinct) = len(centers), call.outcome()
     if n_distinct:
         noun = "distinct direction" if metric == "cosine" else "distinct row"
         raise ValueError(f"k is {k}, but X has only {counted(n_distinct, noun)}{of_weight}")
-
-    if source.subset is not None:
-        labels = nearest_centers(all_rows, centers, job)
     inertia = inertia / source.scale / source.scale / source.weight_scale
     return KMeansResult(
         labels,

@@ -11,6 +11,7 @@
 # So labels depend on neither the shortcuts taken nor the threads. Sums (sums.pxd) are updated
 # for moved rows only, in row order within fixed stripes, and carry their rounding errors.
 #
-# lloyd.pxd, seeding.pxd and refining.pxd are the algorithms on top, and fit.pxd runs them.
+# lloyd.pxd, seeding.pxd and refining.pxd are the algorithms on top, and fit.pxd runs them,
+# also on rows that lie on other machines (remote.pxd).
 # Inside, all values are in scaled units: Python picks a power of two that keeps squares in the
 # range of float32.

@@ -1,16 +1,18 @@
 # A whole fit without the GIL: its starts, and the best of them.
 
 from libc.math cimport frexp, ldexp, round
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy
 
 from clusterx._kernels.means.boxes cimport build_boxes, suits_boxes
 from clusterx._kernels.means.hartigan cimport open_hartigan
 from clusterx._kernels.means.keeping cimport keep_rows
 from clusterx._kernels.means.lloyd cimport count_empty, descend, is_running, start_over
-from clusterx._kernels.means.measure cimport measure
+from clusterx._kernels.means.measure cimport measure, measure_utility
 from clusterx._kernels.means.refining cimport refine
+from clusterx._kernels.means.remote cimport UTILITY, line_of, write_lines
 from clusterx._kernels.means.screen cimport Screen, open_screen
+from clusterx._kernels.means.search cimport search
 from clusterx._kernels.means.seeding cimport seed
 from clusterx._kernels.means.state cimport (
     DONE, NO_MEMORY, PLUS_PLUS, STOPPED, TOO_FEW_ROWS, Problem, State, Status, clear_state,
@@ -180,3 +182,31 @@ cdef inline Status fit_kmeans(
             release(&runners[slot].state.arena)
     release(&arena)
     return status
+
+
+cdef inline bint summarize_rows(
+    Problem* problem, uint64_t jitter, bint wants_utility, Team* team, double* table
+) noexcept nogil:
+    """One machine's part of a round, for the given centres. False if memory ran out."""
+    cdef Arena arena = Arena(NULL, False)
+    cdef State state
+    cdef Py_ssize_t j
+    open_screen(&problem.screen, problem.k, &arena)
+    if not arena.failed:
+        open_state(&state, problem, team, problem.k, NULL)
+        arena.failed = state.arena.failed
+        if not arena.failed:
+            clear_state(&state)
+            seed(&state, True)
+            search(&state, False)
+        if not arena.failed and is_running(&state):
+            state.jitter = jitter
+            measure(&state)
+            write_lines(&state, table)
+            if wants_utility:
+                measure_utility(&state)
+                for j in range(problem.k):
+                    line_of(&state, table, j)[<int>UTILITY] = state.clusters[j].error
+        release(&state.arena)
+    release(&arena)
+    return not arena.failed

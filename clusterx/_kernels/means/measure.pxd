@@ -4,6 +4,7 @@ from libc.stdint cimport int32_t
 from libc.string cimport memset
 
 from clusterx._kernels.means.points cimport Row, Rows, row_at, squared_distance, weight_of
+from clusterx._kernels.means.remote cimport total_remotely
 from clusterx._kernels.means.screen cimport Tile, score_closely, take_from
 from clusterx._kernels.means.state cimport Cluster, Spread, State
 from clusterx._kernels.runtime cimport Task, Worker, run_tasks, should_stop
@@ -59,6 +60,8 @@ cdef inline double total_by_cluster(State* state, Task task) noexcept nogil:
     cdef const Spread* spread
     cdef Cluster* cluster
     cdef double total = 0
+    if state.problem.ask != NULL:
+        return total_remotely(state, task == utility_task)
     memset(state.spreads, 0, state.n_parts * state.capacity * sizeof(Spread))
     run_tasks(state.team, task, state, state.n_parts)
     for j in range(state.book.n):

@@ -88,9 +88,10 @@ cdef inline void refine(State* state) noexcept nogil:
     """From assigned rows to the best optimum found."""
     cdef double tol = state.problem.tol
     cdef Py_ssize_t k = state.problem.k
+    cdef bint has_rows = state.problem.ask == NULL
     cdef Arena arena = Arena(NULL, False)
     cdef Escape escape = Escape(
-        state, max(tol, 1e-4), state.rows.n < SMALL_CLUSTER_ROWS * k,
+        state, max(tol, 1e-4), has_rows and state.rows.n < SMALL_CLUSTER_ROWS * k,
         <double*>allocate(&arena, k * state.rows.padded, sizeof(double)), INFINITY, INFINITY,
     )
     if arena.failed:
@@ -107,4 +108,4 @@ cdef inline void refine(State* state) noexcept nogil:
         restore_best(&escape)
         start_over(state)
     release(&arena)
-    descend(state, tol, True)
+    descend(state, tol, has_rows)

@@ -15,6 +15,7 @@ from clusterx._kernels.means.hartigan cimport widen_search
 from clusterx._kernels.means.labelling cimport (
     Limits, gather_next, label_tile, list_candidates, open_limits,
 )
+from clusterx._kernels.means.remote cimport search_remotely
 from clusterx._kernels.means.screen cimport Tile, foresee, take_from
 from clusterx._kernels.means.state cimport Scratch, State
 from clusterx._kernels.means.sums cimport update_sums
@@ -145,6 +146,8 @@ cdef inline Outcome search(State* state, bint proposes) noexcept nogil:
     cdef int64_t n_tiles = 0, n_nearby = 0
     cdef Scratch* scratch
     cdef int slot
+    if state.problem.ask != NULL:
+        return Outcome(search_remotely(state), 0)
     follow_centers(state)
     if should_stop(state.team):
         return outcome

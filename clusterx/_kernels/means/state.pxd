@@ -46,6 +46,10 @@ ctypedef struct Problem:
     bint is_spherical
     bint rounds_centers  # to float32
     double heaviest  # the largest weight
+    # For rows on other machines (remote.pxd), or NULL: fill `table` for a state's centres.
+    bint (*ask)(void* state, bint wants_utility) noexcept nogil
+    void* asked
+    double* table
 
 ctypedef struct Cluster:
     int64_t count

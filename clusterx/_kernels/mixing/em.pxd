@@ -33,6 +33,7 @@ ctypedef struct Options:
     bint accelerates
     bint counts_rounds  # for the progress bar
     const double* variances  # the columns'
+    double* trace  # or NULL. It gets each round's log-likelihood, and a lone start one more round.
 
 ctypedef struct Outcome:
     Status status
@@ -180,7 +181,10 @@ cdef inline bint has_settled(const Run* run, double gain, double tol) noexcept n
 
 
 cdef inline void iterate(Run* run, Py_ssize_t max_iter, double tol) noexcept nogil:
-    """Go on from the latest statistics, until the outcome counts `max_iter` rounds."""
+    """Go on from the latest statistics, until the outcome counts `max_iter` rounds.
+
+    A negative `tol` is never met.
+    """
     cdef Outcome* outcome = &run.outcome
     cdef Statistics* h = run.history
     cdef bint is_last
@@ -197,7 +201,9 @@ cdef inline void iterate(Run* run, Py_ssize_t max_iter, double tol) noexcept nog
                 h[0], h[1], h[2] = h[1], h[2], h[0]
                 expect(run, h + 2)
                 run.n_known = min(run.n_known + 1, 3)
-            outcome.converged = has_settled(run, outcome.objective - before, tol)
+            if run.options.trace != NULL:
+                run.options.trace[outcome.n_iter - 1] = outcome.totals.loglik
+            outcome.converged = tol >= 0 and has_settled(run, outcome.objective - before, tol)
             if run.options.accelerates and run.n_known == 3 and not (is_last or outcome.converged):
                 leap(run)
         count_steps(run.sweep.team, run.options.counts_rounds)

@@ -19,8 +19,9 @@ ctypedef struct Fit:
     const Options* options
     const Rows* rows
     const Rows* sample  # the rows that the starts are for
-    const int32_t* labels  # by start; NULL if `posteriors` is the one start
+    const int32_t* labels  # by start; NULL if `posteriors` or `statistics` is the one start
     const double* posteriors
+    const double* statistics
     Py_ssize_t n_starts
     bint is_given
     Py_ssize_t brief_rounds
@@ -32,8 +33,8 @@ ctypedef struct Fit:
 
 cdef inline Start start_of(const Fit* fit, Py_ssize_t index) noexcept nogil:
     if fit.labels == NULL:
-        return Start(NULL, fit.posteriors)
-    return Start(fit.labels + index * fit.sample.n, NULL)
+        return Start(NULL, fit.posteriors, fit.statistics)
+    return Start(fit.labels + index * fit.sample.n, NULL, NULL)
 
 
 cdef inline bint is_better(const Fit* fit, const Outcome* one, const Outcome* other) noexcept nogil:
@@ -95,6 +96,11 @@ cdef inline void fit_mixture(Fit* fit, Team* team) noexcept nogil:
         full.sweep.outputs = fit.outputs
         begin(&full, start_of(fit, 0), fit.is_given, fit.parameters)
         iterate(&full, fit.options.max_iter, fit.options.tol)
+        if fit.options.trace != NULL:  # a last round that settled has none after it
+            full.outcome.converged &= full.outcome.n_iter < fit.options.max_iter
+        if fit.options.trace != NULL and full.outcome.converged:
+            iterate(&full, full.outcome.n_iter + 1, -1)
+            full.outcome.converged = True
         fit.outcome = full.outcome
     if arena.failed:
         fit.outcome.status = NO_MEMORY

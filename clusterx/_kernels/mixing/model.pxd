@@ -18,6 +18,14 @@ cdef enum Status:
     STOPPED
     NO_MEMORY
 
+# What is asked of rows on other machines. The answer is the two first of `Totals`, then any
+# `Statistics`; or for PAIRS, the pairs of each `Vote`.
+cdef enum Question:
+    START
+    MOMENTS
+    TOTALS
+    PAIRS
+
 ctypedef struct Rows:
     const char* values
     Py_ssize_t n
@@ -28,6 +36,9 @@ ctypedef struct Rows:
     const double* origin  # by column of the table. A value counts as value x scale - origin.
     const double* weights  # or NULL
     double total_weight
+    # For rows on other machines, or NULL. It returns the merged answer, or NULL if stopped.
+    const double* (*ask)(const void* sweep, Question question) noexcept nogil
+    void* asked
 
 ctypedef struct Model:
     Py_ssize_t k

@@ -8,7 +8,8 @@ from clusterx._kernels.mixing.densities cimport (
     Densities, new_densities, set_parameters, weigh_block,
 )
 from clusterx._kernels.mixing.model cimport (
-    Model, Parameters, Rows, Statistics, copy_doubles, new_doubles,
+    MOMENTS, START, TOTALS, Model, Parameters, Question, Rows, Statistics,
+    copy_doubles, new_doubles,
 )
 from clusterx._kernels.mixing.moments cimport (
     MEANS, PRODUCTS, VARIANCES, Order, add_moments, count_sums, read_moments,
@@ -30,9 +31,10 @@ ctypedef struct Totals:
     double log_certainty  # of each row's likeliest component
     double noise
 
-ctypedef struct Start:  # one of the two, or neither for a single component
+ctypedef struct Start:  # one of these, or none for a single component
     const int32_t* labels
     const double* posteriors
+    const double* statistics
 
 ctypedef struct Outputs:  # of a pass without moments; any may be NULL. Floats are as the rows.
     int32_t* labels
@@ -72,7 +74,8 @@ cdef inline void open_pass(
     most_sums = HEADER + has_moments * model.k * most_sums
     sweep.model, sweep.rows, sweep.team, sweep.n_stripes = model, rows, team, 1
     while (
-        sweep.n_stripes < MOST_STRIPES and rows.n >= 2 * sweep.n_stripes * LEAST_STRIPE_ROWS
+        rows.ask == NULL and sweep.n_stripes < MOST_STRIPES
+        and rows.n >= 2 * sweep.n_stripes * LEAST_STRIPE_ROWS
         and (sweep.n_stripes < 2 or 16 * sweep.n_stripes * most_sums < rows.n * model.d)
     ):
         sweep.n_stripes *= 2
@@ -196,12 +199,23 @@ cdef inline void stripe_task(void* context, Py_ssize_t stripe, Worker* worker) n
                 return
 
 
+cdef inline Totals ask_elsewhere(Pass* sweep, Question question, Statistics* found) noexcept nogil:
+    cdef const double* answer = sweep.rows.ask(sweep, question)
+    if answer == NULL:
+        return Totals(0, 0, 0)
+    if found != NULL:
+        copy_doubles(found.counts, answer + 2, found.n_values)
+    return Totals(answer[0], answer[1], 0)
+
+
 cdef inline Totals run_pass(Pass* sweep, Statistics* statistics) noexcept nogil:
     """`statistics` is NULL if the pass has no centres."""
     cdef const Model* model = sweep.model
     cdef Py_ssize_t n_sums = count_sums(sweep.order, model.d), d = model.d, stripe, i
     cdef double* sums = sweep.sums
     cdef const double* more
+    if sweep.rows.ask != NULL:
+        return ask_elsewhere(sweep, TOTALS if statistics == NULL else MOMENTS, statistics)
     sweep.n_sums = HEADER + (0 if statistics == NULL else model.k * n_sums)
     run_work(
         sweep.team, stripe_task, sweep, sweep.n_stripes,
@@ -246,6 +260,12 @@ cdef inline void center_on_members(const Pass* sweep, const int32_t* labels) noe
 cdef inline void sum_start(Pass* sweep, Start start, Statistics* statistics) noexcept nogil:
     """Where rows count unequally, a first pass finds the means to sum about."""
     cdef Py_ssize_t n_cells = sweep.model.k * sweep.model.d
+    if start.statistics != NULL:
+        copy_doubles(statistics.counts, start.statistics, statistics.n_values)
+        return
+    if sweep.rows.ask != NULL:
+        ask_elsewhere(sweep, START, statistics)
+        return
     memset(sweep.start_centers, 0, n_cells * sizeof(double))
     sweep.start, sweep.order, sweep.centers = &start, MEANS, sweep.start_centers
     if start.posteriors != NULL or sweep.rows.weights != NULL:

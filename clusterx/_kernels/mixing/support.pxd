@@ -7,7 +7,7 @@ from libc.math cimport fabs, sqrt
 from clusterx._kernels.mixing.block cimport Block, read_block
 from clusterx._kernels.mixing.densities cimport weigh_block, whiten_block
 from clusterx._kernels.mixing.model cimport (
-    COLLAPSED, FITTED, NO_MEMORY, VARYING, Model, Parameters, Rows, Status, shape_start,
+    COLLAPSED, FITTED, NO_MEMORY, PAIRS, VARYING, Model, Parameters, Rows, Status, shape_start,
 )
 from clusterx._kernels.mixing.passes cimport Pass, prepare_expectation
 from clusterx._kernels.runtime cimport Arena, allocate_zeros, release, should_stop
@@ -114,23 +114,35 @@ cdef inline void count_pairs(
                     vote.lead, vote.n_pairs = vote.lead - 1, vote.n_pairs + 1
 
 
-cdef inline Status check_support(Pass* sweep, Parameters p, const double* variances) noexcept nogil:
+cdef inline bint take_votes(
+    Pass* sweep, Parameters p, const double* variances, Vote* votes
+) noexcept nogil:
+    """Until there are enough. Return whether there are."""
     cdef const Model* model = sweep.model
-    cdef Arena arena = Arena(NULL, False)
-    cdef Vote* votes = <Vote*>allocate_zeros(&arena, model.k * model.d, sizeof(Vote))
     cdef Block block = sweep.blocks[0]
     cdef Py_ssize_t row = 0, j
-    cdef bint is_supported
-    if arena.failed:
-        return NO_MEMORY
+    cdef const double* answer
     open_votes(model, &p, variances, votes)
     prepare_expectation(sweep, p)
-    is_supported = are_enough(model, votes)
-    while not is_supported and row < sweep.rows.n and not should_stop(sweep.team):
+    while not are_enough(model, votes):
+        if row >= sweep.rows.n or should_stop(sweep.team):
+            return False
+        if sweep.rows.ask != NULL:
+            answer, row = sweep.rows.ask(sweep, PAIRS), sweep.rows.n
+            for j in range(0 if answer == NULL else model.k * model.d):
+                votes[j].n_pairs = <Py_ssize_t>answer[j]
+            continue
         read_block(&block, sweep.rows, model.d, row, sweep.rows.n)
         weigh_block(&sweep.densities, &block)
         for j in range(model.k):
             count_pairs(model, &p, &block, j, votes + j * model.d)
-        is_supported, row = are_enough(model, votes), row + block.n_rows
+        row += block.n_rows
+    return True
+
+
+cdef inline Status check_support(Pass* sweep, Parameters p, const double* variances) noexcept nogil:
+    cdef Arena arena = Arena(NULL, False)
+    cdef Vote* votes = <Vote*>allocate_zeros(&arena, sweep.model.k * sweep.model.d, sizeof(Vote))
+    cdef bint is_supported = not arena.failed and take_votes(sweep, p, variances, votes)
     release(&arena)
-    return FITTED if is_supported else COLLAPSED
+    return NO_MEMORY if arena.failed else FITTED if is_supported else COLLAPSED

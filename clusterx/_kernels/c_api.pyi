@@ -1,0 +1,3 @@
+VERSION: int
+
+def table(load: object) -> object: ...

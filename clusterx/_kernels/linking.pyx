@@ -1,0 +1,119 @@
+"""Linkage of points that needs no pairs: by centres, and single linkage by a k-d tree."""
+
+from libc.math cimport ldexp, log2, sqrt
+
+from clusterx._kernels.arrays cimport address_of
+from clusterx._kernels.entries cimport Dense, LinkCenters, LinkRows, SpanRows, exponent_of, taken
+from clusterx._kernels.merging.clusters cimport WARD, method_named
+from clusterx._kernels.runtime cimport Arena, Call, Team, allocate, release, should_stop
+
+
+cdef enum:  # in the order of clusterx.h
+    EUCLIDEAN
+    SQEUCLIDEAN
+    MANHATTAN
+    CHEBYSHEV
+
+cdef enum:
+    CELL_EXPONENT = 470  # of 2: squares of such values can be summed, and small ones survive
+    BLOCK_VALUES = 1 << 16
+    DEFAULT_CACHE_ROWS = 3072
+    LEAST_CACHE_ROWS = 8
+
+cdef Py_ssize_t DEFAULT_CACHE_BYTES = 4_000_000_000
+cdef LinkCenters link_by_boxes, link_by_tiles
+
+METRICS = ("euclidean", "sqeuclidean", "manhattan", "chebyshev")
+
+
+def connect(load):
+    """Call this first, with the loader of variants."""
+    global span, link_rows, link_by_boxes, link_by_tiles
+    span = <SpanRows>taken(load("spanning_tree", 8).SPAN)
+    link_rows = <LinkRows>taken(load("row_linkage", 8).LINK_ROWS)
+    link_by_boxes = <LinkCenters>taken(load("center_linkage", 8).LINK_CENTERS)
+    link_by_tiles = <LinkCenters>taken(load("center_linkage", 4).LINK_CENTERS)
+
+
+def method_number(str method):
+    return SINGLE if method == "single" else method_named(method)
+
+
+cpdef bint suits_tree(Py_ssize_t n, Py_ssize_t width, int method) noexcept nogil:
+    """A k-d tree prunes once there are enough rows to split each column a few times.
+
+    The offsets are measured: the lower one is, the faster that method's search by tiles.
+    """
+    return width <= 0.7 * log2(n) + (2.5 if method == SINGLE else -3 if method == WARD else -1)
+
+
+cpdef Py_ssize_t rows_to_hold(Py_ssize_t n, Py_ssize_t cache_bytes) noexcept nogil:
+    """Of distances, for linkage by rows. Negative bytes stand for the default."""
+    if cache_bytes < 0:
+        cache_bytes = min(DEFAULT_CACHE_BYTES, 8 * n * DEFAULT_CACHE_ROWS)
+    return max(min(cache_bytes // (8 * n), n), <Py_ssize_t>LEAST_CACHE_ROWS)
+
+
+cdef Dense in_float64(Dense rows, int exponent, Team* team, Arena* arena) noexcept nogil:
+    """Times 2^exponent. Check the arena and the team afterwards."""
+    cdef Py_ssize_t n_values = rows.n * rows.width, done = 0, i
+    cdef double first = ldexp(1, min(exponent, 1000)), second = ldexp(1, max(exponent - 1000, 0))
+    cdef double* values
+    if exponent == 0 and not rows.is_float32:
+        return rows
+    values = <double*>allocate(arena, n_values, sizeof(double))
+    while done < n_values and not arena.failed and not (done and should_stop(team)):
+        if rows.is_float32:
+            for i in range(done, min(done + BLOCK_VALUES, n_values)):
+                values[i] = (<const float*>rows.values)[i] * first * second
+        else:
+            for i in range(done, min(done + BLOCK_VALUES, n_values)):
+                values[i] = (<const double*>rows.values)[i] * first * second
+        done += BLOCK_VALUES
+    return Dense(values, rows.n, rows.width, False, ldexp(rows.largest, exponent))
+
+
+cdef bint link_points(
+    Dense rows, const double* weights, int method, int metric, Team* team, double* matrix
+) noexcept nogil:
+    """For two rows or more, and weights up to about 1."""
+    cdef bint is_scaled = metric <= SQEUCLIDEAN or rows.largest > 1e300, has_memory
+    cdef int exponent = is_scaled * (CELL_EXPONENT - exponent_of(rows.largest))
+    cdef Arena arena = Arena(NULL, False)
+    cdef Dense points = in_float64(rows, exponent, team, &arena)
+    cdef Py_ssize_t i
+    if arena.failed or team.signals.stopped:
+        has_memory = not arena.failed
+    elif method == SINGLE:
+        has_memory = span(NULL, points, max(metric - SQEUCLIDEAN, 0), NULL, team, matrix, True)
+    elif suits_tree(rows.n, rows.width, method):
+        has_memory = link_by_boxes(points, weights, method, True, team, matrix)
+    else:
+        has_memory = link_by_tiles(points, weights, method, False, team, matrix)
+    release(&arena)
+    for i in range(rows.n - 1):
+        if method == SINGLE and metric == EUCLIDEAN:
+            matrix[4 * i + 2] = sqrt(matrix[4 * i + 2])
+        matrix[4 * i + 2] = ldexp(matrix[4 * i + 2], -exponent * (1 + (metric == SQEUCLIDEAN)))
+    return has_memory
+
+
+cdef class PointCall(Call):
+    cdef Dense rows
+    cdef const double* weights
+    cdef int method, metric
+    cdef double* matrix
+    cdef object arrays
+
+    def __init__(
+        self, values, double largest, weights, int method, str metric, double[:, ::1] matrix
+    ):
+        self.arrays, self.matrix = (values, weights, matrix), &matrix[0, 0]
+        self.rows = Dense(
+            address_of(values), len(values), values.shape[1], values.itemsize == 4, largest
+        )
+        self.weights = <const double*>address_of(weights)
+        self.method, self.metric = method, METRICS.index(metric)
+
+    cdef bint run(self, Team* team) noexcept nogil:
+        return link_points(self.rows, self.weights, self.method, self.metric, team, self.matrix)
