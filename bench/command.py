@@ -1,16 +1,16 @@
 """Time the command against a plain pandas and scikit-learn script, from CSV to CSV."""
 
+import functools
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 
 import clusterx as cx
+from bench.timing import medians
 
 K = 8
 SCRIPT = f"""
@@ -22,14 +22,9 @@ table.to_csv("theirs.csv", index=False)
 """
 
 
-def seconds(commands: list[list[str]], folder: str, n_rounds: int = 5) -> list[float]:
-    """The median of each, in alternating rounds after an untimed one."""
-    times = []
-    for command in commands * (n_rounds + 1):
-        start = time.perf_counter()
-        subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-        times.append(time.perf_counter() - start)
-    return [statistics.median(times[i :: len(commands)][1:]) for i in range(len(commands))]
+def seconds(commands: list[list[str]], folder: str) -> list[float]:
+    run = functools.partial(subprocess.run, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    return medians([functools.partial(run, command) for command in commands])
 
 
 def inertia(path: Path) -> float:

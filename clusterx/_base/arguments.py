@@ -8,7 +8,22 @@ from typing import Any
 
 import numpy as np
 
+from clusterx._base.summaries import counted
 from clusterx._base.types import Seed
+
+
+class TooFewRowsError(ValueError):
+    """There are fewer rows that count than clusters."""
+
+    n_rows = 0
+
+
+def too_few_rows(
+    k: int, n_rows: int, noun: str = "distinct row", which: str = ""
+) -> TooFewRowsError:
+    error = TooFewRowsError(f"k is {k}, but X has only {counted(n_rows, noun)}{which}")
+    error.n_rows = n_rows
+    return error
 
 
 def whole_number(value: Any, name: str, least: int, most: int = 2**31 - 1) -> int:

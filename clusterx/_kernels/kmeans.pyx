@@ -92,6 +92,9 @@ cdef class FitCall(Call):
         problem.screen.rows = view_rows(source, &self.layout)
         problem.k, problem.n_starts, problem.heaviest = centers.shape[0], n_starts, source.heaviest
         problem.is_spherical, problem.rounds_centers = source.factors is not None, rounds_centers
+        if settings.least_shift is not None:
+            problem.stops_by_shift = True
+            problem.tol = settings.least_shift * source.scale * source.scale
         if given is not None:
             problem.given = &given[0, 0]
 

@@ -13,7 +13,7 @@ from clusterx._base.labels import Coded, coded, grouped, label_array
 from clusterx._base.moments import moments_of
 from clusterx._base.result import Result
 from clusterx._base.steps import run, together, with_defaults
-from clusterx._base.summaries import MAX_ROWS_SHOWN, Summary, TextTable, counted
+from clusterx._base.summaries import MAX_ROWS_SHOWN, Summary, TextTable
 from clusterx._base.types import Array, Floats, Labels, Seed, TableLike
 from clusterx.distance._exemplars import Exemplars
 from clusterx.distance._items import Items, as_items
@@ -191,7 +191,7 @@ def knn_classifier(
     job, k = Job(n_threads), arguments.whole_number(k, "k", 1)
     items, labels = _fitted(X, y, metric, job)
     if k > items.n_rows:
-        raise ValueError(f"k is {k}, but X has only {counted(items.n_rows, 'row')}")
+        raise arguments.too_few_rows(k, items.n_rows, "row")
     return _with_all_rows(items, labels, "knn", k, job)
 
 

@@ -11,7 +11,6 @@ from clusterx._base.job import Job
 from clusterx._base.result import warn_if_cut_short
 from clusterx._base.scales import power_of_two
 from clusterx._base.steps import with_defaults
-from clusterx._base.summaries import counted
 from clusterx._base.types import Array, Bar
 from clusterx._kernels.runtime import run_with_team
 from clusterx.dask._seeding import first_centers
@@ -44,7 +43,7 @@ def kmeans(
     settings, spread = Settings.of(**options), Spread(X, weights, n_threads)
     table, of_weight = spread.outline, " of positive weight" * spread.is_weighted
     if k > table.n_rows:
-        raise ValueError(f"k is {k}, but X has only {counted(table.n_rows, 'row')}{of_weight}")
+        raise arguments.too_few_rows(k, table.n_rows, "row", of_weight)
     with job.showing("kmeans", "rounds"):
         if settings.start == "given":
             starts = [local.given_centers(options["init"], k, table, settings.metric, job)]

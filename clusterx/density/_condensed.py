@@ -1,5 +1,7 @@
 """From HDBSCAN's hierarchy to flat clusters. A density is 1 over a height."""
 
+import math
+
 import numpy as np
 
 from clusterx._base.labels import by_first_row
@@ -10,9 +12,18 @@ _ROUNDING = 1e-12  # of a stability
 
 
 def flat_clusters(
-    matrix: Array, least_size: int, takes_leaves: bool, allows_root: bool
+    matrix: Array,
+    least_size: int,
+    takes_leaves: bool,
+    allows_root: bool,
+    least_height: float = 0,
+    most_size: float = math.inf,
 ) -> tuple[Labels, int, Array, Array]:
-    """Labels, their number, probabilities and outlier scores."""
+    """Labels, their number, probabilities and outlier scores.
+
+    A cluster that splits off under `least_height` gives way to the one that it came from, and one
+    of over `most_size` rows to its parts.
+    """
     n, most = len(matrix) + 1, 2 * (len(matrix) // least_size + 1)
     owners, heights = np.empty(2 * n - 1, np.int32), np.empty(2 * n - 1)
     parents, births, sizes = np.empty(most, np.int32), np.empty(most), np.empty(most, np.int32)
@@ -24,7 +35,15 @@ def flat_clusters(
     with np.errstate(divide="ignore", over="ignore"):
         stabilities = np.bincount(owners, unit / heights - (unit / births)[owners], count)
         stabilities += np.bincount(parents, sizes * (unit / births - unit / births[parents]), count)
-    chosen = _choose(parents.tolist(), stabilities.tolist(), takes_leaves, allows_root)
+    may_stay = [False] * count if takes_leaves else (sizes <= most_size).tolist()
+    is_chosen = _choose(parents.tolist(), stabilities.tolist(), may_stay, allows_root)
+    is_chosen &= takes_leaves | (sizes <= most_size)
+    chosen = _outermost(parents.tolist(), is_chosen.tolist())
+    if least_height:
+        is_chosen = _lifted(
+            chosen == np.arange(count), parents, births >= least_height, allows_root
+        )
+        chosen = _outermost(parents.tolist(), is_chosen.tolist())
     ends, peaks = np.full(
         (2, count), np.inf
     )  # a cluster's last height, and the least above 0 below
@@ -35,7 +54,7 @@ def flat_clusters(
 
     clusters = chosen[owners]
     if chosen[0] == 0:  # every row is in the root, so only those that last to its end count
-        clusters[heights > ends[0]] = -1
+        clusters[heights > (least_height or ends[0])] = -1
     row_ends = ends[clusters]
     with np.errstate(divide="ignore", invalid="ignore"):
         probabilities = np.where(row_ends > 0, np.minimum(row_ends / heights, 1), 1) * (
@@ -46,19 +65,30 @@ def flat_clusters(
 
 
 def _choose(
-    parents: list[int], stabilities: list[float], takes_leaves: bool, allows_root: bool
+    parents: list[int], stabilities: list[float], may_stay: list[bool], allows_root: bool
 ) -> Array:
-    """For each cluster, the chosen one that it lies in, or -1. Parents come before their parts."""
-    below, chosen = [-1.0] * len(parents), [-1] * len(parents)
+    """Whether each cluster beats its parts. Parents come before their parts."""
+    below, is_chosen = [-1.0] * len(parents), [False] * len(parents)
     for cluster in range(len(parents) - 1, -1 if allows_root else 0, -1):
         own, parts, parent = stabilities[cluster], below[cluster], parents[cluster]
-        if parts < 0 or (not takes_leaves and own >= parts * (1 - _ROUNDING)):
-            chosen[cluster] = cluster
-        below[parent] = max(below[parent], 0) + max(own, parts)
+        is_chosen[cluster] = parts < 0 or (may_stay[cluster] and own >= parts * (1 - _ROUNDING))
+        below[parent] = max(below[parent], 0) + (max(own, parts) if is_chosen[cluster] else parts)
+    return np.array(is_chosen)
+
+
+def _outermost(parents: list[int], is_chosen: list[bool]) -> Array:
+    """For each cluster, the chosen one that it lies in, or -1."""
+    chosen = [-1] * len(parents)
     for cluster, parent in enumerate(parents):
-        if chosen[parent] >= 0:
-            chosen[cluster] = chosen[parent]
+        chosen[cluster] = cluster if chosen[parent] < 0 and is_chosen[cluster] else chosen[parent]
     return np.array(chosen, np.int32)
+
+
+def _lifted(is_chosen: Array, parents: Array, is_high: Array, allows_root: bool) -> Array:
+    for cluster in range(len(parents) - 1, 0, -1):
+        if is_chosen[cluster] and not is_high[cluster] and (allows_root or parents[cluster]):
+            is_chosen[parents[cluster]] = True
+    return is_chosen
 
 
 def _least_below(parents: list[int], values: list[float]) -> Array:

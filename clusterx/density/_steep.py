@@ -16,13 +16,23 @@ class _Descent:
     highest_since: float = 0.0
 
 
-def steep_clusters(
-    plot: Array, sources: Array, xi: float, most_flat: int, least_size: int
-) -> Labels:
-    """The smallest clusters, by place in the plot. `sources` are the predecessors' places."""
-    labels, count, taken_up_to = np.full(len(plot), -1, np.int32), 0, -1
-    for first, last in _valleys(np.append(plot, math.inf), sources.tolist(), 1 - xi, most_flat):
-        if last - first + 1 >= least_size and first > taken_up_to:
+def valleys(
+    plot: Array, sources: Array | None, xi: float, most_flat: int, least_size: int
+) -> list[tuple[int, int]]:
+    """The first and last place of each cluster, after those inside it.
+
+    `sources` are the predecessors' places, by which the ends are corrected.
+    """
+    places = None if sources is None else sources.tolist()
+    found = _valleys(np.append(plot, math.inf), places, 1 - xi, most_flat)
+    return [(first, last) for first, last in found if last - first + 1 >= least_size]
+
+
+def smallest_of(spans: list[tuple[int, int]], n: int) -> Labels:
+    """By place in the plot."""
+    labels, count, taken_up_to = np.full(n, -1, np.int32), 0, -1
+    for first, last in spans:
+        if first > taken_up_to:
             labels[first : last + 1], count, taken_up_to = count, count + 1, last
     return labels
 
@@ -51,7 +61,7 @@ def _areas(plot: Array, ratio: float, most_flat: int) -> Iterator[tuple[bool, in
 
 
 def _valleys(
-    plot: Array, sources: list[int], ratio: float, most_flat: int
+    plot: Array, sources: list[int] | None, ratio: float, most_flat: int
 ) -> Iterator[tuple[int, int]]:
     """Each rise with the falls before it that nothing between them rivals, the nearest first."""
     heights, descents, seen = plot.tolist(), list[_Descent](), 0
@@ -75,7 +85,12 @@ def _valleys(
 
 
 def _trimmed(
-    heights: list[float], sources: list[int], descent: _Descent, rise: int, end: int, ratio: float
+    heights: list[float],
+    sources: list[int] | None,
+    descent: _Descent,
+    rise: int,
+    end: int,
+    ratio: float,
 ) -> tuple[int, int]:
     """The higher side is cut level with the lower; then rows reached from outside are dropped."""
     start, left, right = descent.first, heights[descent.first], heights[end + 1]
@@ -85,6 +100,11 @@ def _trimmed(
     elif right * ratio >= left:
         while heights[end - 1] > left and end > rise:
             end -= 1
-    while start < end and heights[start] <= heights[end] and not start <= sources[end] < end:
+    while (
+        sources
+        and start < end
+        and heights[start] <= heights[end]
+        and not start <= sources[end] < end
+    ):
         end -= 1
     return start, end

@@ -143,10 +143,8 @@ def hdbscan(
     min_samples = rows_up_to(
         min_cluster_size if min_samples is None else min_samples, "min_samples", n
     )
-    pairs = finite_pairs(items, job)
     with job.showing("hdbscan", "edges", n - 1):
-        cores = core_distances(pairs, items, min_samples, job)
-        matrix = _reachability_tree(pairs, items, cores, job)
+        matrix, cores = reachability_tree(items, min_samples, 1, job)
     fit = _result(
         Tree(matrix, "mutual reachability"), cores.astype(given.data.dtype), min_samples, *choices
     )
@@ -180,7 +178,18 @@ def _result(
     )
 
 
-def _reachability_tree(pairs: Pairs, items: Items, cores: Array, job: Job) -> Array:
+def reachability_tree(
+    items: Items, min_samples: int, alpha: float, job: Job
+) -> tuple[Array, Array]:
+    """The linkage matrix, with the distances between rows divided by `alpha`, and the cores'."""
+    pairs = finite_pairs(items, job)
+    cores = core_distances(pairs, items, min_samples, job)
+    matrix = _linked(pairs, items, cores * alpha, job)
+    matrix[:, 2] /= alpha
+    return matrix, cores
+
+
+def _linked(pairs: Pairs, items: Items, cores: Array, job: Job) -> Array:
     if pairs.prepared is not None and suits_tree(pairs, items, more_columns=_MORE_TREE_COLUMNS):
         edges = _edges_by_tree(pairs, pairs.prepared, cores, job)
     elif fewer := without_twins(pairs, 1, True, job):

@@ -12,10 +12,10 @@ from clusterx._base.job import Job
 from clusterx._base.labels import by_first_row
 from clusterx._base.result import Result
 from clusterx._base.summaries import Summary, TextTable, counted, format_numbers
-from clusterx._base.types import Bar, Floats, Labels, TableLike
+from clusterx._base.types import Array, Bar, Floats, Labels, TableLike
 from clusterx.density._arguments import rows_up_to
 from clusterx.density._edges import EDGE
-from clusterx.density._steep import steep_clusters
+from clusterx.density._steep import smallest_of, valleys
 from clusterx.distance._items import as_items, finite_pairs, sweep_cost
 from clusterx.distance._search import core_distances
 from clusterx.distance.metrics import Metric
@@ -99,9 +99,12 @@ class OPTICSResult(Result):
             if size is None
             else arguments.whole_number(size, "min_cluster_size", 2)
         )
-        places = np.append(np.argsort(self.order), -1)
-        sources = places[self.predecessors[self.order]]
-        return steep_clusters(self.reachability[self.order], sources, xi, self.min_samples, size)
+        spans = valleys(self.reachability[self.order], self._sources(), xi, self.min_samples, size)
+        return smallest_of(spans, len(self.order))
+
+    def _sources(self) -> Array:
+        """By place in the order, that of the predecessor."""
+        return np.append(np.argsort(self.order), -1)[self.predecessors[self.order]]
 
     def __repr__(self) -> str:
         return f"<OPTICSResult: {counted(len(self.order), 'row')}, min_samples {self.min_samples}>"

@@ -111,7 +111,7 @@ def chameleon(
         rows, places = first_copies(pairs.prepared.y, 1)
         items, pairs = items.take(rows), among_rows(pairs, rows, job)
     if k > (n := items.n_rows):
-        raise ValueError(f"k is {k}, but X has only {counted(n, 'distinct row')}")
+        raise arguments.too_few_rows(k, n)
     count = max(4 * k, min(n // _PART_ROWS, _MOST_PARTS)) if n_parts is None else n_parts
     count = arguments.whole_number(count, "n_parts", k)
     least = _SIZE_SHARE * n / k if min_size is None else arguments.length(min_size, "min_size")

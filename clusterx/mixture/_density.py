@@ -42,6 +42,33 @@ class Density(NamedTuple):
             factors.reshape(shape),
         )
 
+    @classmethod
+    def of_whitenings(
+        cls, model: str, space: Space, proportions: Array, means: Array, roots: Array
+    ) -> Self:
+        """From each covariance's inverse Cholesky factor, or its diagonal. It has no shapes."""
+        is_full = roots.ndim == 3
+        sizes = np.exp(np.log(roots.diagonal(0, 1, 2) if is_full else roots).mean(axis=1))
+        factors = roots / sizes[:, None, None] if is_full else (roots / sizes[:, None]) ** 2
+        factors = factors[: _models.count_shapes(model, len(means))]
+        return cls(
+            model,
+            space,
+            None,
+            np.append(proportions, 0.0).astype(float),
+            sizes**-2,
+            means,
+            factors,
+            factors,
+        )
+
+    def whitenings(self) -> Array:
+        """The reverse, in the table's units."""
+        sizes = self.space.scale / np.sqrt(self.volumes)
+        if self.factors.ndim == 3:
+            return np.tril(self.factors) * sizes[:, None, None]
+        return np.asarray(np.sqrt(self.factors) * sizes[:, None])
+
     def in_order(self, spreads: Array) -> Self:
         """By the means' first column, or where those are equal but for rounding, the next."""
         order = np.lexsort(np.round(self.means / spreads, 3).T[::-1])

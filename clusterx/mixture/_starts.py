@@ -19,7 +19,7 @@ from clusterx.mixture._space import Rows, Sample
 from clusterx.partition.kmeans import kmeans, kmeans_steps
 
 STRATEGIES = ("auto", "kmeans", "hierarchy", "random")
-_UNUSED = -2  # the label of a row that a start leaves out
+UNUSED = -2  # the label of a row that a start leaves out
 _LEAST_SAMPLE = 20_000
 _ROWS_PER_COMPONENT = 200
 _TREE_ROWS = 3000
@@ -78,7 +78,7 @@ class Starts:
             options = with_defaults(linkage, metric="euclidean", weights=shares)
             cells = getattr(self, scaling)[picked]
             self._trees[scaling] = yield from linkage_steps(cells, self._job, **options)
-        labels = np.full(len(self.rows.values), _UNUSED, np.int32)
+        labels = np.full(len(self.rows.values), UNUSED, np.int32)
         labels[picked] = self._trees[scaling].cut(k)
         return labels
 
@@ -148,7 +148,7 @@ def _count_distinct(values: Array, enough: int) -> int:
 def _by_first_row(labels: Array, k: int) -> Array:
     first_rows = np.full(k + 2, len(labels))
     first_rows[labels[::-1]] = np.arange(len(labels))[::-1]
-    numbers = np.append(np.argsort(np.argsort(first_rows[:k])), [_UNUSED, -1]).astype(np.int32)
+    numbers = np.append(np.argsort(np.argsort(first_rows[:k])), [UNUSED, -1]).astype(np.int32)
     return numbers[labels]
 
 
@@ -185,5 +185,5 @@ def _given_labels(values: Array, k: int, has_noise: bool) -> Array:
         )
     labels = values.astype(np.int32)
     if not has_noise:
-        labels[labels < 0] = _UNUSED
+        labels[labels < 0] = UNUSED
     return labels[None]

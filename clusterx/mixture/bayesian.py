@@ -298,16 +298,12 @@ def _prior_of(
 def _probabilities(values: Array, space: Space, draws: Draws, job: Job) -> Array:
     k = draws.proportions.shape[1]
     total, posterior = np.zeros((len(values), k)), np.empty((len(values), k), values.dtype)
-    # The kernel takes a covariance as a volume times a shape of determinant 1.
-    sizes = np.exp(np.log(draws.factors.diagonal(0, -1, -2)).mean(axis=2))
-    for shares, means, factors, size in zip(*draws, sizes, strict=True):
-        factors = factors / size[:, None, None]
-        density = Density(
-            "VVV", space, None, np.append(shares, 0), size**-2, means, factors, factors
+    for draw in zip(*draws, strict=True):
+        Density.of_whitenings("VVV", space, *draw).evaluate(
+            values, Outputs(posterior=posterior), job
         )
-        density.evaluate(values, Outputs(posterior=posterior), job)
         total += posterior
-    return total / len(sizes)
+    return total / len(draws.means)
 
 
 def _assigned(values: Array, space: Space, draws: Draws, job: Job) -> tuple[Labels, Array]:

@@ -8,7 +8,6 @@ from clusterx._base import arguments
 from clusterx._base.job import Job
 from clusterx._base.result import warn_if_cut_short, with_input
 from clusterx._base.steps import Steps, run
-from clusterx._base.summaries import counted
 from clusterx._base.types import Array, Bar, Seed, TableLike
 from clusterx.mixture import _fitting, _models
 from clusterx.mixture._fitting import Problem
@@ -133,9 +132,7 @@ def mixture_steps(
     else:
         source = Starts(problem.sample, k, seed, job)
         if source.n_distinct < k:
-            raise ValueError(
-                f"k is {k}, but X has only {counted(source.n_distinct, 'distinct row')}"
-            )
+            raise arguments.too_few_rows(k, source.n_distinct)
         problem, n_starts = _fitting.with_starts(problem, source.rows, [model], k, n_init)
         yield work
         starts = yield from source.partitions(init, k, n_starts)

@@ -7,7 +7,6 @@ from clusterx._base.gate import Table, as_table, as_weights
 from clusterx._base.job import Job
 from clusterx._base.scales import power_of_two
 from clusterx._base.steps import Steps, with_defaults
-from clusterx._base.summaries import counted
 from clusterx._base.types import Array, TableLike
 from clusterx.partition.kmeans import KMeansResult, kmeans, kmeans_steps
 
@@ -21,7 +20,7 @@ def checked_rows(
     if weights is not None:
         weights = as_weights(weights, "weights", table.n_rows, "row", job)
     if k > table.n_rows:
-        raise ValueError(f"k is {k}, but X has only {counted(table.n_rows, 'row')}")
+        raise arguments.too_few_rows(k, table.n_rows, "row")
     if 1e-100 < table.largest < 1e100:
         return table, k, weights, 1.0
     scale, values = power_of_two(table.largest, 0), table.values

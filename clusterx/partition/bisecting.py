@@ -11,7 +11,6 @@ from clusterx._base.gate import Table
 from clusterx._base.job import Job
 from clusterx._base.result import with_input
 from clusterx._base.steps import run
-from clusterx._base.summaries import counted
 from clusterx._base.types import Array, Bar, Floats, Labels, Seed, TableLike
 from clusterx.partition._family import checked_rows, plain_steps
 from clusterx.partition._source import nearest_centers, open_source, squares_to
@@ -139,7 +138,7 @@ def bisecting_kmeans(
     with job.showing("bisecting_kmeans", "splits", k - 1):
         while (count := len(clusters)) < k:
             if not waiting:
-                raise ValueError(f"k is {k}, but X has only {counted(count, 'distinct row')}")
+                raise arguments.too_few_rows(k, count)
             label = heapq.heappop(waiting)[1]
             rows = clusters[label].rows
             part = table if count == 1 else table.take(rows)

@@ -198,10 +198,20 @@ class Settings(NamedTuple):
     max_iter: int
     tol: float
     seed: int
+    least_shift: float | None = None  # stop instead when the centres move by no more, in squares
 
     @classmethod
     def of(
-        cls, *, init: Any, n_init: Any, refine: Any, metric: Any, max_iter: Any, tol: Any, rng: Seed
+        cls,
+        *,
+        init: Any,
+        n_init: Any,
+        refine: Any,
+        metric: Any,
+        max_iter: Any,
+        tol: Any,
+        rng: Seed,
+        least_shift: float | None = None,
     ) -> Self:
         start = arguments.one_of(init, "init", _STARTS) if isinstance(init, str) else "given"
         return cls(
@@ -214,6 +224,7 @@ class Settings(NamedTuple):
             ),
             arguments.tolerance(tol),
             arguments.seed_of(rng),
+            least_shift,
         )
 
     def count_starts(self, n_rows: int, row_cost: float, k: int) -> int:
@@ -244,7 +255,7 @@ def kmeans_steps(
         source = weighted(source, as_weights(weights, "weights", table.n_rows, "row", job))
     of_weight = "" if source.subset is None else " of positive weight"
     if k > source.n_rows:
-        raise ValueError(f"k is {k}, but X has only {counted(source.n_rows, 'row')}{of_weight}")
+        raise arguments.too_few_rows(k, source.n_rows, "row", of_weight)
     check_fits(
         k
         * (
@@ -283,7 +294,7 @@ def result_of(
     k, (inertia, n_iter, converged, n_distinct) = len(centers), call.outcome()
     if n_distinct:
         noun = "distinct direction" if metric == "cosine" else "distinct row"
-        raise ValueError(f"k is {k}, but X has only {counted(n_distinct, noun)}{of_weight}")
+        raise arguments.too_few_rows(k, n_distinct, noun, of_weight)
     inertia = inertia / source.scale / source.scale / source.weight_scale
     return KMeansResult(
         labels,

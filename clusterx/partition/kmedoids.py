@@ -191,7 +191,7 @@ def kmedoids_steps(
             members, weights = items.take(counted_rows), weights[counted_rows]
     of_weight = "" if members is items else " of positive weight"
     if k > members.n_rows:
-        raise ValueError(f"k is {k}, but X has only {counted(members.n_rows, 'row')}{of_weight}")
+        raise arguments.too_few_rows(k, members.n_rows, "row", of_weight)
     pairs = finite_pairs(members.in_float64(), job)
     plan = _plan(members.n_rows, k, sweep_cost(pairs), _given(init, k, counted_rows), **options)
     n_passes = k * k if plan.method == "pam" else 3 * plan.n_starts + k * plan.builds
@@ -213,9 +213,7 @@ def kmedoids_steps(
         yield calling(call, work)
     cost, n_iter, converged, n_distinct = call.outcome()
     if n_distinct:
-        raise ValueError(
-            f"k is {k}, but X has only {counted(n_distinct, 'distinct row')}{of_weight}"
-        )
+        raise arguments.too_few_rows(k, n_distinct, "distinct row", of_weight)
     if not math.isfinite(cost):
         raise ValueError("the sum of the distances is too large for float64: rescale X")
     return _result(

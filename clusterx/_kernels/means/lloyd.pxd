@@ -77,7 +77,8 @@ cdef inline void start_over(State* state) noexcept nogil:
 cdef inline void descend(State* state, double tol, bint moves_rows) noexcept nogil:
     """Update and assign, until nothing changes or an update gains under `tol` of the inertia."""
     cdef Outcome outcome = Outcome(0, 0)
-    cdef double gain, checkpoint = INFINITY
+    cdef double gain, checkpoint = INFINITY, shift
+    cdef Py_ssize_t j
     cdef bint may_stop
     state.n_iter, state.converged = 0, False
     while state.n_iter < state.problem.max_iter and not state.converged and is_running(state):
@@ -85,6 +86,9 @@ cdef inline void descend(State* state, double tol, bint moves_rows) noexcept nog
         if outcome.n_proposed and make_moves(state):
             gain += move_centers(state)
         may_stop = not moves_rows or state.n_iter > 0  # else no move has been tried yet
+        shift = 0
+        for j in range(state.book.n if state.problem.stops_by_shift else 0):
+            shift += state.clusters[j].drift ** 2
         outcome = assign(state, moves_rows)
         state.n_iter += 1
         count_steps(state.team, 1)
@@ -94,6 +98,9 @@ cdef inline void descend(State* state, double tol, bint moves_rows) noexcept nog
             # Where floats barely resolve the clusters, rounded centres can undo moves for ever.
             moves_rows = measure(state) < checkpoint
             checkpoint = state.inertia
+        if state.problem.stops_by_shift:
+            state.converged = shift <= tol
+            continue
         # The last measured inertia is the larger, so it spares most rounds a measurement.
         state.converged = outcome.n_moved + outcome.n_proposed == 0 or may_stop and (
             gain == 0 or tol > 0 and gain <= tol * state.inertia and gain <= tol * measure(state)

@@ -42,6 +42,7 @@ ctypedef struct Problem:
     bint refines
     Py_ssize_t max_iter
     double tol
+    bint stops_by_shift  # `tol` is then for the sum of the centres' squared moves
     uint64_t seed
     bint is_spherical
     bint rounds_centers  # to float32
