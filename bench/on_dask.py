@@ -1,5 +1,6 @@
 """Time k-means on a local cluster against dask-ml's, and count what a round sends."""
 
+import sys
 from typing import Any
 
 import dask.array as da
@@ -8,6 +9,7 @@ from distributed import Client, LocalCluster, wait
 
 import clusterx as cx
 import clusterx.dask as cxd
+from bench import ROOT
 from bench.timing import medians
 
 N_ROWS, WIDTH, K, ROUNDS = 2_000_000, 20, 30, 20
@@ -64,6 +66,7 @@ def traffic(client: Client, X: Any) -> None:
 
 
 def main() -> None:
+    sys.path.append(str(ROOT))  # for the workers, behind the installed clusterx
     X = cx.datasets.clustered(N_ROWS, WIDTH, K).X
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with (

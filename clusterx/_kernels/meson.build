@@ -97,11 +97,12 @@ directives = ','.join(
   'cdivision=True',
   'auto_pickle=False',
   'binding=False',
+  'freethreading_compatible=True',
 )
 sources = {
   'shared': custom_target(
     output: 'shared.c',
-    command: [cython, '-3', '--generate-shared=@OUTPUT@'],
+    command: [cython, '-3', '-X', 'freethreading_compatible=True', '--generate-shared=@OUTPUT@'],
   ),
 }
 foreach name, _ : kernels

@@ -33,7 +33,7 @@ ctypedef struct Options:
     bint accelerates
     bint counts_rounds  # for the progress bar
     const double* variances  # the columns'
-    double* trace  # or NULL. It gets each round's log-likelihood, and a lone start one more round.
+    double* trace  # or NULL, for each round's log-likelihood. The fit then ends on an M-step.
 
 ctypedef struct Outcome:
     Status status
@@ -195,9 +195,9 @@ cdef inline void iterate(Run* run, Py_ssize_t max_iter, double tol) noexcept nog
         if outcome.status == FITTED:
             outcome.n_iter += 1
             is_last = outcome.n_iter == max_iter
-            if is_last:
+            if is_last and run.options.trace == NULL:
                 expect(run, NULL)
-            else:
+            elif not is_last:
                 h[0], h[1], h[2] = h[1], h[2], h[0]
                 expect(run, h + 2)
                 run.n_known = min(run.n_known + 1, 3)
