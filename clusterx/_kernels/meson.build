@@ -61,6 +61,10 @@ if cc.get_id() == 'gcc'
     '--param=inline-unit-growth=150',
   ]
 endif
+if host_machine.system() == 'windows'
+  # GCC does not align Windows' stack for wide vectors.
+  c_args += cc.get_supported_arguments('-Wa,-muse-unaligned-vector-move')
+endif
 link_args = []
 if checked
   # Cython checks memoryviews only, so the sanitizer has to watch the raw pointers.
