@@ -79,7 +79,7 @@ def by_first_row(labels: Array) -> tuple[Labels, int]:
     """Numbers from 0 renumbered in the order of their first rows, and how many. -1 stays."""
     first_rows = np.full(labels.max() + 2, len(labels))
     first_rows[labels[::-1]] = np.arange(len(labels))[::-1]
-    numbers = np.append(np.argsort(np.argsort(first_rows[:-1])), -1).astype(np.int32)
+    numbers = np.append(np.argsort(np.argsort(first_rows[:-1])), [-1]).astype(np.int32)
     return numbers[labels], int(np.count_nonzero(first_rows[:-1] < len(labels)))
 
 

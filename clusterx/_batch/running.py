@@ -91,7 +91,7 @@ def fit_packed(
     fields = {
         "labels": Ragged(frozen(fits.labels), offsets),
         "k": tables.ks,
-        "centers": Ragged(frozen(fits.centers), np.append(0, tables.ks.cumsum())),
+        "centers": Ragged(frozen(fits.centers), np.append([0], tables.ks.cumsum())),
         "inertia": fits.inertia,
         "n_iter": fits.n_iter,
         "converged": fits.converged,

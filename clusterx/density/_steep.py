@@ -24,7 +24,7 @@ def valleys(
     `sources` are the predecessors' places, by which the ends are corrected.
     """
     places = None if sources is None else sources.tolist()
-    found = _valleys(np.append(plot, math.inf), places, 1 - xi, most_flat)
+    found = _valleys(np.append(plot, [math.inf]), places, 1 - xi, most_flat)
     return [(first, last) for first, last in found if last - first + 1 >= least_size]
 
 

@@ -104,7 +104,7 @@ class OPTICSResult(Result):
 
     def _sources(self) -> Array:
         """By place in the order, that of the predecessor."""
-        return np.append(np.argsort(self.order), -1)[self.predecessors[self.order]]
+        return np.append(np.argsort(self.order), [-1])[self.predecessors[self.order]]
 
     def __repr__(self) -> str:
         return f"<OPTICSResult: {counted(len(self.order), 'row')}, min_samples {self.min_samples}>"

@@ -55,7 +55,7 @@ def _prepare(table: Table, is_cosine: bool, job: Job) -> tuple[SparseRows, Array
         return rows._replace(values=unit_rows(table, FLOAT64, False, job)), np.ones(table.n_rows)
     values = rows.values.astype(FLOAT64, copy=False)
     with np.errstate(over="ignore", under="ignore"):  # the kernel redoes such rows' pairs
-        squares = np.append(values * values, 0)
+        squares = np.append(values * values, [0])
         norms = np.add.reduceat(squares, rows.offsets[:-1])
     norms[np.diff(rows.offsets) == 0] = 0
     return rows._replace(values=values), norms

@@ -85,7 +85,7 @@ class Grid(NamedTuple):
 def places_of(keys: Array, among: Array) -> Array:
     """In a sorted array, or -1."""
     places = np.searchsorted(among, keys)
-    return np.where(np.append(among, -1)[places] == keys, places, -1)
+    return np.where(np.append(among, [-1])[places] == keys, places, -1)
 
 
 def levels_of(
@@ -119,14 +119,14 @@ def connected(
     roots = components(len(keys), np.concatenate(ends), np.concatenate(other_ends))
     roots[np.bincount(roots, heights)[roots] < least] = -1
     ranks, hosts = (
-        np.append(np.where(roots >= 0, heights, -np.inf), -np.inf),
+        np.append(np.where(roots >= 0, heights, -np.inf), [-np.inf]),
         np.full(len(others), -1),
     )
     for shift in shifts:
         places = places_of(other_keys + shift, keys)
         hosts = np.where(ranks[places] > ranks[hosts], places, hosts)
     clusters, other_clusters = np.empty(len(dense), np.int32), np.empty(len(others), np.int32)
-    clusters[order], other_clusters[other_order] = roots, np.append(roots, -1)[hosts]
+    clusters[order], other_clusters[other_order] = roots, np.append(roots, [-1])[hosts]
     return clusters, other_clusters
 
 

@@ -64,7 +64,7 @@ def group_numbers(rows: Array) -> Array:
         np.lexsort(rows.T[::-1]) if rows.shape[1] else np.arange(len(rows)),
         np.empty(len(rows), int),
     )
-    numbers[order] = np.append(0, np.diff(rows[order], axis=0).any(axis=1).cumsum())[: len(rows)]
+    numbers[order] = np.append([0], np.diff(rows[order], axis=0).any(axis=1).cumsum())[: len(rows)]
     return numbers
 
 

@@ -126,7 +126,7 @@ def wavecluster(
     homes = places_of(
         grid.keys_of(coordinates[order] + (min(taps) < 0) * (1 << level - 1) >> level), keys
     )
-    at_rows = np.append(coefficients, 0)[homes]
+    at_rows = np.append(coefficients, [0])[homes]
     threshold, min_size = levels_of(at_rows, counts, threshold, min_size, "threshold")
     is_dense, clusters = coefficients >= threshold, np.full(len(keys) + 1, -1, np.int32)
     others = np.flatnonzero((np.bincount(homes + 1, minlength=len(keys) + 1)[1:] > 0) & ~is_dense)

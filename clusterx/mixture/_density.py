@@ -55,7 +55,7 @@ class Density(NamedTuple):
             model,
             space,
             None,
-            np.append(proportions, 0.0).astype(float),
+            np.append(proportions, [0.0]).astype(float),
             sizes**-2,
             means,
             factors,

@@ -97,6 +97,6 @@ def _running(calls: list[Call]) -> Steps[None]:
 def _runs(work: Array) -> list[slice]:
     """Small tables share a call, and a large one has its own, so that threads can share that."""
     stretch = np.cumsum(work) // _CALL_WORK
-    is_first = (np.diff(stretch, prepend=-1) > 0) | (np.append(0, work[:-1]) >= _CALL_WORK)
+    is_first = (np.diff(stretch, prepend=-1) > 0) | (np.append([0], work[:-1]) >= _CALL_WORK)
     starts = np.flatnonzero(is_first[: len(work)]).tolist()
     return [slice(*ends) for ends in zip(starts, [*starts[1:], len(work)], strict=False)]

@@ -65,7 +65,7 @@ class DBSCAN(ClusterMixin, Estimator):
         # scikit-learn numbers clusters by their first core rows.
         firsts = np.full(labels.max() + 1, n)
         firsts[labels.take(core[::-1])] = core[::-1]
-        self.labels_ = np.append(firsts.argsort().argsort(), -1).take(labels)
+        self.labels_ = np.append(firsts.argsort().argsort(), [-1]).take(labels)
         self.components_ = X[core] if is_sparse(X) else X.take(core, axis=0)
         return self
 

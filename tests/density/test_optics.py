@@ -11,7 +11,7 @@ import naive
 @frozen.cases("optics")
 def test_against_r(X, params, expected):
     """R takes the last of equally reachable rows, and we the first: so ours are reversed."""
-    rows = np.append(0, np.arange(len(X) - 1, 0, -1))
+    rows = np.append([0], np.arange(len(X) - 1, 0, -1))
     found = cx.optics(X[rows], min_samples=params["min_pts"], metric="euclidean")
     np.testing.assert_allclose(found.core_distances[rows], expected["core_distance"], 1e-10)
     theirs = np.array(expected["reachability"], float)

@@ -47,7 +47,7 @@ def test_against_r(X, params, expected):
 def test_labels_cost_and_optimum(method, n, k, n_values, form, is_weighted, seed):
     generator = np.random.default_rng(seed)
     X = generator.integers(0, n_values, (n, 2)).astype(float)
-    weights = np.append(1, generator.integers(0, 4, n - 1)) if is_weighted else np.ones(n)
+    weights = np.append([1], generator.integers(0, 4, n - 1)) if is_weighted else np.ones(n)
     D = cx.cdist(X, X)
     values, metric = {
         "rows": (X, "euclidean"),

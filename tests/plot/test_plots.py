@@ -91,7 +91,7 @@ def test_a_matrix_and_a_wide_table_give_the_same_plane():
 
 
 def test_noise_is_grey_and_nothing_else_is():
-    X = np.append(np.repeat(np.arange(25.0) * 10, 3), -99)[:, None] * [1, 1]
+    X = np.append(np.repeat(np.arange(25.0) * 10, 3), [-99])[:, None] * [1, 1]
     ax = drawn(cx.dbscan(X, 1, min_samples=3))
     is_grey = np.ptp(ax.collections[0].get_facecolors()[:, :3], axis=1) == 0
     np.testing.assert_array_equal(points(ax)[is_grey], [[-99, -99]])
