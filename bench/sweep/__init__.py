@@ -1,0 +1,1 @@
+"""Every function on tables that nothing was tuned on. Run `python -m bench.sweep --help`."""

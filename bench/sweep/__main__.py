@@ -1,0 +1,127 @@
+"""Each call is timed in a forked process, so that a peer can be stopped, or crash. POSIX only."""
+
+import argparse
+import importlib
+import math
+import os
+import signal
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from typing import NamedTuple
+
+from bench.contenders import CONTENDERS
+from bench.report import duration
+from bench.runner import environment
+
+_MOST_VALUES = 3e7
+_MOST_QUADRATIC_WORK = 1e11  # rows x rows x columns, where no tree helps
+_CLEAR_LEAD = 3  # a peer is stopped at this many times our time
+_WARM_UP_SECONDS = 0.15
+_REPEAT_SECONDS = 0.01
+
+
+class Found(NamedTuple):
+    ratio: float  # infinite if every peer was stopped
+    line: str
+
+
+def seconds(call: Callable[[], object], limit: float) -> float:
+    """The least of a few calls after a first. Infinite past the limit, and NaN after an error."""
+    reader, writer = os.pipe()
+    if (child := os.fork()) == 0:
+        try:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+            times: list[float] = []
+            while len(times) < 2 or sum(times[1:]) < _REPEAT_SECONDS:
+                signal.setitimer(
+                    signal.ITIMER_REAL, (limit if times else 2 * limit + _WARM_UP_SECONDS) + 0.002
+                )
+                start = time.perf_counter()
+                call()
+                times.append(time.perf_counter() - start)
+                signal.setitimer(signal.ITIMER_REAL, 0)
+            os.write(writer, repr(min(times)).encode())
+        finally:
+            os._exit(0)
+    os.close(writer)
+    with open(reader) as answer:
+        text = answer.read()
+    was_stopped = os.waitpid(child, 0)[1] == signal.SIGALRM
+    return float(text or (math.inf if was_stopped else math.nan))
+
+
+def race(title: str, calls: dict[str, Callable[[], object]]) -> Found | None:
+    """None if we refuse this table, or no peer takes it."""
+    (_, ours), *peers = calls.items()
+    if math.isnan(own := seconds(ours, 30)):
+        return None
+    times = {name: seconds(call, _CLEAR_LEAD * own) for name, call in peers}
+    times = {name: value for name, value in times.items() if not math.isnan(value)}
+    if not times:
+        return None
+    peer = min(times, key=times.__getitem__)
+    ratio = times[peer] / own
+    theirs = (
+        f"{peer}, {duration(times[peer])} | {ratio:.2f}x"
+        if ratio < math.inf
+        else f"stopped | over {_CLEAR_LEAD}x"
+    )
+    return Found(ratio, f"| {title} | {duration(own)} | {theirs} |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m bench.sweep", description=__doc__)
+    parser.add_argument("names", nargs="*", help="of calls, or their beginnings")
+    parser.add_argument(
+        "--rows", type=int, nargs=2, default=(0, math.inf), metavar=("LEAST", "MOST")
+    )
+    parser.add_argument("--under", type=float, default=2, help="list the cells under this ratio")
+    options = parser.parse_args()
+    if dict(os.environ) != (variables := environment(CONTENDERS["lloyd"]["faiss"])):
+        os.execve(sys.executable, sys.orig_argv, variables)  # BLAS reads them as it is loaded
+    from bench.sweep.cells import CELLS
+    from bench.sweep.tables import KINDS, Table
+
+    warnings.simplefilter("ignore")
+    for module in {
+        each.module for task in CONTENDERS.values() for each in task.values() if each.is_installed()
+    }:
+        importlib.import_module(module)
+    cells = {
+        name: cell for name, cell in CELLS.items() if name.startswith(tuple(options.names or [""]))
+    }
+    found = []
+    for n in sorted(
+        {
+            n
+            for cell in cells.values()
+            for n in cell.sizes
+            if options.rows[0] <= n <= options.rows[1]
+        }
+    ):
+        for kind, make in KINDS.items():
+            if n * (width := make(40).shape[1]) > _MOST_VALUES:
+                continue
+            table = Table(make(n))
+            for name, cell in cells.items():
+                is_quadratic = name in ("linkage single", "knn", "dbscan", "hdbscan") and width > 7
+                if (
+                    n in cell.sizes
+                    and width <= cell.most_columns
+                    and is_quadratic * n * n * width <= _MOST_QUADRATIC_WORK
+                ):
+                    found += filter(
+                        None, [race(f"{name} | {n:,} x {width}, {kind}", cell.calls(table))]
+                    )
+                    print(found[-1].line if found else "", file=sys.stderr)
+    print("| Call | Table | clusterx | Fastest peer | Ratio |\n|---|---|---|---|---|")
+    short = sorted(each for each in found if each.ratio < options.under)
+    print(*(each.line for each in short), sep="\n")
+    n_lost = sum(each.ratio < 1 for each in found)
+    print(f"\n{len(short)} of {len(found)} cells are under {options.under:g}x, and {n_lost} lose.")
+
+
+if __name__ == "__main__":
+    main()
