@@ -218,6 +218,7 @@ def test_a_killed_worker_changes_nothing(client, rounds):
     client.wait_for_workers(2)
 
 
+@pytest.mark.unsanitized
 def test_more_rows_than_the_workers_can_hold(client):
     rows = da.random.default_rng(0).random((8_000_000, 20), chunks=(100_000, 20))
     assert rows.nbytes > 2 * 500e6

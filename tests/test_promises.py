@@ -154,6 +154,7 @@ class TestGoodGuest:
         assert run_python(script) == "0"
 
     @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+    @pytest.mark.unsanitized
     @each_entry(lambda entry: entry.slow)
     def test_ctrl_c(self, entry):
         script = f"""

@@ -29,6 +29,10 @@ def open_frame(table: Any, name: str) -> Any:
 
 def frame_cells(table: Any, name: str) -> tuple[Array, tuple[Hashable, ...]]:
     """The cells of a frame of numbers, with NaN where one is missing, and the column names."""
+    if hasattr(table, "iloc") and hasattr(table, "to_numpy") and table.columns.is_unique:
+        kinds = set(table.dtypes.values)  # plain pandas columns, for which Narwhals takes 150 us
+        if kinds and all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in kinds):
+            return table.to_numpy(float if len(kinds) > 1 else None), tuple(table.columns)
     import narwhals.stable.v2 as nw
 
     frame = open_frame(table, name)
@@ -56,7 +60,8 @@ def row_names(table: Any) -> tuple[Hashable, ...] | None:
     index = getattr(table, "index", None)
     if index is None or not hasattr(index, "tolist"):
         return None
-    if index.dtype.kind in "iu" and np.array_equal(index, np.arange(len(index))):
+    is_count = (getattr(index, "start", None), getattr(index, "step", None)) == (0, 1)
+    if is_count or (index.dtype.kind in "iu" and np.array_equal(index, np.arange(len(index)))):
         return None
     return tuple(index.tolist())
 

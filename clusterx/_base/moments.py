@@ -14,6 +14,8 @@ from clusterx._base.types import Array, Labels
 
 _MOST_STRIPES = 64
 _BLOCK_VALUES = 1 << 18
+_FOLD = 16
+_LEAST_FOLDED = 20_000
 
 
 class Moments(NamedTuple):
@@ -66,11 +68,22 @@ def moments_of(table: Table, codes: Labels, k: int, job: Job) -> Moments:
 
 def column_moments(values: Array, units: Array, origins: Array, job: Job) -> Array:
     """The least, largest, sum and sum of squares of value x unit - origin, by block and column."""
-    n_blocks = math.ceil(min(values.size / _BLOCK_VALUES, len(values) / 64))
-    blocks = np.empty((n_blocks, 4, values.shape[1]))
-    job.sized(16 * values.size)
-    _kernels.load("columns", 8).moments(values, np.array([units, origins]), blocks, job)
-    return blocks.transpose(1, 0, 2)
+    found = []
+    for part, frame in folded(values, np.array([units, origins])):
+        n_blocks = math.ceil(min(part.size / _BLOCK_VALUES, len(part) / 64))
+        blocks = np.empty((n_blocks, 4, part.shape[1]))
+        _kernels.load("columns", 8).moments(part, frame, blocks, job.sized(16 * part.size))
+        found.append(blocks.transpose(1, 0, 2).reshape(4, -1, values.shape[1]))
+    return found[0] if len(found) == 1 else np.hstack(found)
+
+
+def folded(values: Array, by_column: Array) -> list[tuple[Array, Array]]:
+    """Narrow rows side by side, so that they fill vectors, and the rest; with their numbers."""
+    n, width = values.shape
+    if width >= _FOLD // 2 or n < _LEAST_FOLDED:
+        return [(values, by_column)]
+    head, rest = np.split(values, [(n - 1) // _FOLD * _FOLD])
+    return [(head.reshape(-1, _FOLD * width), np.tile(by_column, _FOLD)), (rest, by_column)]
 
 
 def weighted_median(values: Array, weights: Array) -> float:

@@ -67,9 +67,9 @@ if host_machine.system() == 'windows'
 endif
 link_args = []
 if checked
-  # Cython checks memoryviews only, so the sanitizer has to watch the raw pointers.
-  link_args += '-fsanitize=address'
-  c_args += ['-fsanitize=address', '-O1', '-g1', '-DCHECKED=1']
+  # Cython checks memoryviews only, so a sanitizer has to watch the raw pointers.
+  link_args += '-fsanitize=address,undefined'
+  c_args += ['-fsanitize=address,undefined', '-fno-sanitize-recover=undefined', '-O1', '-g1', '-DCHECKED=1']
 endif
 
 levels = {'baseline': []}

@@ -10,12 +10,15 @@ from clusterx._kernels.arrays cimport address_of
 from clusterx._kernels.dense_source cimport Source
 from clusterx._kernels.edges cimport Edge
 from clusterx._kernels.neighbors cimport Neighbors, find_neighbors
-from clusterx._kernels.pairs cimport Pairs, Span, fill_block, pairs_of
+from clusterx._kernels.pairs cimport BLOCK_ROWS, Pairs, Span, fill_block, pairs_of
 from clusterx._kernels.reaching.index cimport open_index
-from clusterx._kernels.reaching.lists cimport Lists
+from clusterx._kernels.reaching.lists cimport Lists, add_to_list, close_list
+from clusterx._kernels.reaching.near_pairs cimport NearPairs, find_near_pairs
 from clusterx._kernels.reaching.tile_search cimport Bands, lists_task, new_bands, run_bands
 from clusterx._kernels.reaching.tree_search cimport Search, search_tree
-from clusterx._kernels.runtime cimport Arena, Monitor, Worker, allocate_zeros, release, run_tasks
+from clusterx._kernels.runtime cimport (
+    Arena, Monitor, Worker, allocate_zeros, count_steps, release, run_tasks,
+)
 from clusterx._kernels.vector cimport ceil_div, real
 
 
@@ -48,6 +51,27 @@ def nearest_columns(
     finish(&arena, monitor)
 
 
+cdef void sort_task(void* context, Py_ssize_t task, Worker* worker) noexcept nogil:
+    cdef const Bands* bands = <Bands*>context
+    cdef Py_ssize_t end = min((task + 1) * BLOCK_ROWS, bands.n_rows), row
+    for row in range(task * BLOCK_ROWS, end):
+        close_list(<Lists*>bands.context, row, 0, worker.slot)
+    count_steps(&worker.alone, end - task * BLOCK_ROWS)
+
+
+cdef void list_pairs(const NearPairs* near, const Lists* lists, int64_t* counts) noexcept nogil:
+    """Count them by row, and if the lists have room, write them."""
+    cdef Py_ssize_t i, _
+    cdef Edge edge
+    for i in range(near.n):
+        edge = near.edges[i]
+        for _ in range(1 + near.are_rows):
+            if lists.indices != NULL:
+                add_to_list(lists, edge.a, counts[edge.a], <real>edge.length, edge.b)
+            counts[edge.a] += 1
+            edge.a, edge.b = edge.b, edge.a
+
+
 def list_within(
     source, bint by_tree, bint are_rows, real radius, double most, offsets, make_room,
     Monitor monitor,
@@ -62,13 +86,18 @@ def list_within(
         <double*>allocate_zeros(&arena, 8 * monitor.team.n_threads, sizeof(double)),
     )
     cdef Bands bands = new_bands(pairs, &lists, &monitor.team, &arena)
-    cdef bint is_ready = not arena.failed
+    cdef int64_t* counts = <int64_t*>allocate_zeros(&arena, 0 if by_tree else pairs.n_rows, 8)
+    cdef bint is_ready = not arena.failed, has_pairs = False
+    cdef NearPairs near
     cdef Search search
     search.are_rows, search.nearest, search.lists = are_rows, Neighbors(0, NULL, NULL, NULL), &lists
     try:
         with nogil:
             if by_tree:
                 is_ready = open_index(&search.index, <Source*>pairs, &monitor.team, &arena)
+            elif is_ready:
+                has_pairs = find_near_pairs(&near, &bands, radius, are_rows, &monitor.team, &arena)
+                is_ready = not (arena.failed or monitor.signals.stopped)
         for is_counted in (False, True):
             if is_counted and is_ready:
                 indices, distances = make_room()
@@ -77,6 +106,11 @@ def list_within(
             with nogil:
                 if is_ready and by_tree:
                     search_tree(&search, &monitor.team)
+                elif has_pairs and lists.indices == NULL:
+                    list_pairs(&near, &lists, lists.offsets + 1)
+                elif has_pairs:
+                    list_pairs(&near, &lists, counts)
+                    run_bands(&bands, sort_task, &monitor.team)
                 elif is_ready:
                     run_bands(&bands, lists_task, &monitor.team)
             is_ready &= not monitor.signals.stopped

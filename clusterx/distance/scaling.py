@@ -9,10 +9,11 @@ from clusterx._base.arguments import one_of
 from clusterx._base.cells import Columns
 from clusterx._base.gate import Table, as_table, matched
 from clusterx._base.job import Job
-from clusterx._base.moments import column_moments
+from clusterx._base.moments import column_moments, folded
 from clusterx._base.types import Array, Floats, TableLike
 
 METHODS = ("sd", "range", "rank")
+_RANKED_AT_ONCE = 1 << 14
 _COST = 16  # per value, in multiply-adds
 
 
@@ -34,8 +35,9 @@ class Scaling(NamedTuple):
         if self.method == "rank":
             return _ranks(table, self.numbers, job)
         out: Floats = np.empty_like(table.values)
-        job.sized(_COST * out.size)
-        _kernels.load("columns", 8).rescale(table.values, self.numbers, out, job)
+        sides = folded(table.values, self.numbers), folded(out, self.numbers)
+        for (values, frame), (part, _) in zip(*sides, strict=True):
+            _kernels.load("columns", 8).rescale(values, frame, part, job.sized(_COST * part.size))
         return out
 
 
@@ -108,27 +110,42 @@ def _ranks(table: Table, sorted_columns: Array | None, job: Job) -> Floats:
     """Among the sorted columns, or failing those, among the table's own values."""
     out: Floats = np.empty_like(table.values)
 
-    def rank_column(index: int) -> None:
-        column = np.ascontiguousarray(table.values[:, index])
-        order = np.argsort(column)
-        ordered = column[order]
-        if sorted_columns is None:
-            starts = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1], True])
-            ranks = np.repeat((starts[:-1] + starts[1:] + 1) / 2, np.diff(starts))
-        else:
-            known = np.ascontiguousarray(sorted_columns[:, index])
-            ranks = (known.searchsorted(ordered) + known.searchsorted(ordered, "right") + 1) / 2
-        column = np.empty_like(column)
-        column[order] = ranks
-        out[:, index] = column
+    n = table.n_rows
 
-    n_threads = job.sized(_COST * out.size if table.n_rows > 10_000 else 0).n_threads
+    def rank_columns(block: slice) -> None:
+        columns = np.ascontiguousarray(table.values[:, block].T)
+        order = np.argsort(columns)
+        order += n * np.arange(len(columns))[:, None]
+        ordered = columns.take(order)
+        if sorted_columns is None:
+            is_new = np.ones(ordered.size + 1, bool)
+            is_new[1:-1] = ordered.ravel()[1:] != ordered.ravel()[:-1]
+            is_new[::n] = True
+            lengths = np.diff(starts := np.flatnonzero(is_new))
+            ranks = np.repeat(starts[:-1] % n + (lengths + 1) / 2, lengths)
+        else:
+            sides = zip(np.ascontiguousarray(sorted_columns[:, block].T), ordered, strict=True)
+            ranks = (
+                np.ravel(
+                    [
+                        known.searchsorted(own) + known.searchsorted(own, "right") + 1
+                        for known, own in sides
+                    ]
+                )
+                / 2
+            )
+        columns = np.empty_like(columns)
+        columns.ravel()[order.ravel()] = ranks
+        out[:, block] = columns.T
+
+    step = _RANKED_AT_ONCE // n + 1
+    blocks = [slice(first, first + step) for first in range(0, table.width, step)]
+    n_threads = job.sized(_COST * out.size if len(blocks) > 1 else 0).n_threads
     if n_threads == 1:
-        for index in range(table.width):
-            rank_column(index)
+        list(map(rank_columns, blocks))
     else:
         from concurrent.futures import ThreadPoolExecutor
 
         with ThreadPoolExecutor(n_threads) as pool:  # NumPy sorts without the GIL
-            list(pool.map(rank_column, range(table.width)))
+            list(pool.map(rank_columns, blocks))
     return out

@@ -21,6 +21,7 @@ from clusterx.hierarchy.tree import MAX_LEAVES, Tree, leaf_names
 
 METHODS = ("single", "complete", "average", "weighted", "rms", "ward", "centroid", "median")
 _WIDEST_WEIGHTS = 1e100
+_FIRST_ROWS = 8  # in which most columns vary
 
 
 def linkage(
@@ -160,10 +161,9 @@ def _check_directions(table: Table, metric: Metric, columns: Columns) -> None:
     if not isinstance(metric, str):
         return
     if "correlation" in metric and not table.is_sparse:
-        varies, fault = (
-            (table.values != table.values[0]).any(axis=0),
-            "constant, so its correlation",
-        )
+        values, fault = table.values, "constant, so its correlation"
+        varies = (values[:_FIRST_ROWS] != values[0]).any(axis=0)
+        varies[~varies] = (values[:, ~varies] != values[0, ~varies]).any(axis=0)
     elif "cosine" in metric:
         fault = "all zeros, so its cosine"
         if table.is_sparse:

@@ -238,7 +238,9 @@ class Settings(NamedTuple):
 
     def work(self, n_rows: Any, row_cost: float, k: Any, n_starts: Any) -> Any:
         """In multiply-adds, of one table or of each in some arrays."""
-        return n_starts * (4 if self.refines else 1) * n_rows * (k + 16) * (row_cost + 4)
+        # Small clusters also get random swaps, and each round has a cost of its own.
+        n_passes = 4 + 28 * (n_rows < 64 * k) if self.refines else 1
+        return n_starts * n_passes * n_rows * (k + 16) * (row_cost + 4)
 
 
 def kmeans_steps(

@@ -106,7 +106,7 @@ def minibatch_kmeans(
     )
     limit = arguments.whole_number(_MOST_BATCHES if max_iter is None else max_iter, "max_iter", 0)
     generator = np.random.default_rng(arguments.seed_of(rng))
-    options = {"init": init, "n_init": n_init, "rng": generator}
+    options = {"init": init, "n_init": 1 if n_init is None else n_init, "rng": generator}
     if isinstance(X, Iterator):
         if max_iter is not None:
             raise TypeError(

@@ -89,7 +89,7 @@ def sums_of_squares(
 def _between(geometry: Geometry, weights: Array) -> float:
     if geometry.centers is None:
         return float((geometry.separations * weights).sum(axis=1) @ weights / (2 * weights.sum()))
-    gaps = geometry.centers - np.average(geometry.centers, axis=0, weights=weights)
+    gaps = geometry.centers - np.einsum("i,ij", weights / weights.sum(), geometry.centers)
     return float(((gaps * gaps).sum(axis=1) * weights).sum())
 
 

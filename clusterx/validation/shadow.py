@@ -100,7 +100,7 @@ def shadow(
     nearest, distances = nearest_among(items.in_float64(), others.in_float64(), job, 2, k)
     labels, second = np.ascontiguousarray(nearest.T)
     with np.errstate(invalid="ignore"):
-        ratios = np.nan_to_num(distances[:, 0] / distances[:, 1], nan=1)
+        ratios = np.fmin(distances[:, 0] / distances[:, 1], 1)
         values = 2 * ratios / (1 + ratios)
         sums = np.bincount(labels.astype(np.intp) * k + second, values, k * k).reshape(k, k)
         sizes = np.bincount(labels, minlength=k)

@@ -2,6 +2,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from scipy.sparse.csgraph import connected_components
 
 import clusterx as cx
 
@@ -126,3 +127,21 @@ def test_in_a_batch():
 def test_bad_input(options, message):
     with pytest.raises(ValueError, match=message):
         cx.dbscan(np.arange(10.0).reshape(5, 2) * 9, **{"eps": 1} | options)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("share", [0.002, 0.02, 0.5])
+def test_few_and_many_near_pairs_in_wide_rows(share):
+    """Few are kept from one sweep, and many are not."""
+    X = np.random.default_rng(0).integers(0, 3, (1500, 30)).astype(float)
+    D = cx.cdist(X, X)
+    eps = np.quantile(D, share)
+    is_near = eps >= D
+    least = int(np.median(is_near.sum(axis=1)))
+    fit, found = cx.dbscan(X, eps, min_samples=least), cx.within_radius(X, eps)
+    np.testing.assert_array_equal(fit.core, is_near.sum(axis=1) >= least)
+    np.testing.assert_array_equal(fit.predict(X), fit.labels)
+    assert fit.k == connected_components(is_near[fit.core][:, fit.core])[0]
+    np.fill_diagonal(D, np.inf)
+    expected = [row.argsort(kind="stable")[: np.sum(row <= eps)] for row in D]
+    np.testing.assert_array_equal(found.indices, np.concatenate(expected))

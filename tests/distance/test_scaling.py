@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.stats
+from scipy.stats import rankdata
 
 import clusterx as cx
 
@@ -55,3 +56,15 @@ def test_bad_input():
         cx.standardize([1, 2], "z")
     with pytest.raises(ValueError, match="X has 1 columns, but like has 2"):
         cx.standardize([1, 2], like=[[1, 2]])
+
+
+@pytest.mark.parametrize("shape", [(20_000, 1), (30_001, 3), (90, 400)])
+def test_long_narrow_and_short_wide_tables(shape):
+    X = np.random.default_rng(0).integers(0, 50, shape) + np.arange(shape[1]) * 100.0
+    X[-1] = -7
+    np.testing.assert_allclose(
+        cx.standardize(X), (X - X.mean(axis=0)) / X.std(axis=0, ddof=1), atol=1e-9
+    )
+    np.testing.assert_allclose(cx.standardize(X, "range"), (X + 7) / np.ptp(X, axis=0))
+    for like in (None, X):
+        np.testing.assert_array_equal(cx.standardize(X, "rank", like=like), rankdata(X, axis=0))

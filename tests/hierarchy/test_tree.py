@@ -213,3 +213,26 @@ class TestTreeDistance:
             cx.tree_distance(
                 cx.linkage(X[:3], names="abc"), cx.linkage(X[: len(names)], names=names)
             )
+
+
+@pytest.mark.kernel
+def test_a_damaged_matrix_is_refused_or_a_tree():
+    generator, n_refused = np.random.default_rng(0), 0
+    odd = [np.nan, np.inf, -np.inf, -1, -0.0, 0.5, 1e300, 2.0**31, 2.0**63, 5e-324, *range(24)]
+    for trial in range(2000):
+        Z = np.array(cx.linkage(generator.random((2 + trial % 11, 2))))
+        Z.flat[generator.integers(Z.size, size=1 + trial % 3)] = generator.choice(
+            odd, 1 + trial % 3
+        )
+        try:
+            tree = cx.Tree.from_matrix(Z)
+        except ValueError:
+            n_refused += 1
+            continue
+        n = tree.n_leaves
+        assert hierarchy.is_valid_linkage(Z)
+        assert sorted(tree.order) == list(range(n))
+        assert tree.cut(range(1, n + 1)).max(axis=1).tolist() == list(range(n))
+        assert set(tree.cophenetic()) == set(Z[:, 2])
+        assert tree.to_newick().count(",") == n - 1
+    assert 1000 < n_refused < 1900

@@ -14,6 +14,8 @@ cdef enum:
     STRIDE_VECS = 8  # a block's rows come in multiples of this many vectors
     STRIDE = STRIDE_VECS * LANES
     MOST_ROWS = 256  # enough to pay for the sums across lanes
+    LONG_ROW = 128
+    CACHED_CELLS = 1 << 15  # diagonal models do too little with a cell to wait for it
 
 # A tile's short side, as a compile-time switch.
 ctypedef struct One:
@@ -54,7 +56,8 @@ cdef inline int count_of(Count* count) noexcept nogil:
 
 
 cdef inline Block new_block(const Model* model, const Rows* rows, Arena* arena) noexcept nogil:
-    cdef Py_ssize_t capacity = min(<int>MOST_ROWS, round_up(rows.n, 64))
+    cdef Py_ssize_t in_cache = <int>MOST_ROWS if model.is_full else CACHED_CELLS // rows.width + 1
+    cdef Py_ssize_t capacity = min(<int>MOST_ROWS, round_up(min(rows.n, in_cache), 64))
     cdef Py_ssize_t pitch = capacity + 8
     return Block(
         capacity, pitch, 0, 0, 0, NULL, 0, new_doubles(arena, rows.width * pitch),
@@ -81,23 +84,27 @@ cdef inline Py_ssize_t lines_per_part(const Block* block, Py_ssize_t n_parts) no
     return min(block.n_bytes // (64 * n_parts) + 1, 32)
 
 
-cdef inline void turn_columns(Rows rows, Block block, Py_ssize_t first) noexcept nogil:
+cdef inline void turn_columns(
+    const Rows* rows, const Block* block, Py_ssize_t first, Py_ssize_t first_vec, Py_ssize_t end_vec
+) noexcept nogil:
     """Up to LANES columns. Rows past the end repeat the last."""
     cdef int n = <int>min(rows.width - first, <int>LANES), lane
-    cdef Py_ssize_t stride = row_bytes(&rows), v
-    cdef const char* row = rows.values + block.start * stride
-    cdef const char* last = row + (block.n_rows - 1) * stride
+    cdef Py_ssize_t stride = row_bytes(rows), pitch = block.pitch, v
+    cdef const char* last = rows.values + (block.start + block.n_rows - 1) * stride
+    cdef const char* row = min(rows.values + (block.start + first_vec * LANES) * stride, last)
+    cdef double* lines = block.cells + first * pitch
+    cdef bint is_float32 = rows.is_float32
     cdef vec shift = -load_first(rows.origin + first, n), scale = splat(rows.scale)
     cdef vec[LANES] by_row
-    for v in range(block.n_vecs):
+    for v in range(first_vec, end_vec):
         for lane in range(LANES):
-            if rows.is_float32:
+            if is_float32:
                 by_row[lane] = widen_load_first(<const float*>row + first, n)
             else:
                 by_row[lane] = load_first(<const double*>row + first, n)
             by_row[lane] = fmadd(by_row[lane], scale, shift)
             row += stride if row < last else 0
-        store_transposed(by_row, n, block.cells + first * block.pitch + v * LANES, block.pitch)
+        store_transposed(by_row, n, lines + v * LANES, pitch)
 
 
 cdef inline void read_block(
@@ -109,8 +116,11 @@ cdef inline void read_block(
     block.n_bytes = n_rows * row_bytes(rows)
     block.next_rows = rows.values + (start + n_rows) * row_bytes(rows)
     block.n_vecs = ceil_div(n_rows, STRIDE) * STRIDE_VECS
-    for i in range(ceil_div(rows.width, LANES)):
-        turn_columns(rows[0], block[0], i * LANES)
+    # The processor fetches ahead along a few long rows, but not along many.
+    cdef Py_ssize_t step = 1 if rows.width > LONG_ROW else block.n_vecs, part
+    for part in range(block.n_vecs // step):
+        for i in range(ceil_div(rows.width, LANES)):
+            turn_columns(rows, block, i * LANES, part * step, (part + 1) * step)
     for i in range(d):
         if rows.columns[i] != i:
             copy_doubles(block.cells + i * pitch, block.cells + rows.columns[i] * pitch, pitch)

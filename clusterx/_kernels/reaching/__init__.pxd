@@ -8,5 +8,6 @@
 #   tree_search      the k nearest, and those within a radius
 #   shortlist, lists  their results
 #   tile_search      within a radius by tiles (the k nearest are in ../neighbors.pxd)
+#   near_pairs       the same in one sweep, where the pairs are few
 #   dbscan_by_tree   leaf against leaf
 #   dbscan_by_tiles

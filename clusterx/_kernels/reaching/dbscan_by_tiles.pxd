@@ -1,11 +1,16 @@
-# Three sweeps: count each row's neighbours until it has enough, join the core rows, and give each
-# other row its nearest core row.
+# From the near pairs if they are few. Otherwise three sweeps:
+# count each row's neighbours until it has enough, join the core rows, and give each other row its
+# nearest core row.
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memcpy
 
+from clusterx._kernels.edges cimport Edge
+from clusterx._kernels.heap cimport Entry, precedes
 from clusterx._kernels.pairs cimport BLOCK_ROWS, Pairs
 from clusterx._kernels.reaching.density cimport Density, number_by_first_row
+from clusterx._kernels.reaching.near_pairs cimport NearPairs, find_near_pairs
 from clusterx._kernels.reaching.tile_search cimport (
     PITCH, Band, Bands, lanes_within, new_bands, next_tile, open_band, run_bands,
 )
@@ -118,6 +123,36 @@ cdef inline void scan_rows(Bands* bands, Scan* scan, int64_t* rows, Team* team) 
         number_by_first_row(density.labels, n, scan.parents)
 
 
+cdef inline void scan_pairs(const NearPairs* near, Scan* scan, double* numbers) noexcept nogil:
+    """`numbers` has room for one per row: its weight within eps, and then its way to a core row."""
+    cdef Density density = scan.density[0]
+    cdef Py_ssize_t n = near.bands.n_rows, row, i
+    cdef int32_t* hosts = density.labels
+    cdef int32_t host
+    cdef Edge edge
+    memcpy(numbers, density.weights, n * sizeof(double))
+    for i in range(near.n):
+        edge = near.edges[i]
+        numbers[edge.a] += density.weights[edge.b]
+        numbers[edge.b] += density.weights[edge.a]
+    for row in range(n):
+        density.is_core[row] = numbers[row] >= density.least
+        hosts[row], numbers[row] = <int32_t>row if density.is_core[row] else -1, INFINITY
+    reset_sets(scan.parents, n)
+    for i in range(near.n):
+        edge = near.edges[i]
+        if density.is_core[edge.a] and density.is_core[edge.b]:
+            unite_among_threads(scan.parents, edge.a, edge.b)
+        elif density.is_core[edge.a] or density.is_core[edge.b]:
+            host = edge.a if density.is_core[edge.a] else edge.b
+            row = edge.a ^ edge.b ^ host
+            if precedes(Entry(edge.length, host), Entry(numbers[row], hosts[row])):
+                numbers[row], hosts[row] = edge.length, host
+    for row in range(n):
+        density.labels[row] = -1 if hosts[row] < 0 else find_root(scan.parents, hosts[row])
+    number_by_first_row(density.labels, n, scan.parents)
+
+
 cdef inline bint dbscan_by_tiles(Pairs* pairs, Density density, Team* team) noexcept nogil:
     """Return False if memory ran out."""
     cdef Py_ssize_t n = pairs.n_rows, row
@@ -125,6 +160,7 @@ cdef inline bint dbscan_by_tiles(Pairs* pairs, Density density, Team* team) noex
     cdef Scan scan = Scan(&density, <int32_t*>allocate(&arena, n, sizeof(int32_t)))
     cdef Bands bands = new_bands(pairs, &scan, team, &arena)
     cdef int64_t* rows = <int64_t*>allocate(&arena, n, sizeof(int64_t))
+    cdef NearPairs near
     cdef double* ones = <double*>allocate(
         &arena, n if density.weights == NULL else 0, sizeof(double)
     )
@@ -133,6 +169,10 @@ cdef inline bint dbscan_by_tiles(Pairs* pairs, Density density, Team* team) noex
             density.weights = ones
             for row in range(n):
                 ones[row] = 1
-        scan_rows(&bands, &scan, rows, team)
+        if find_near_pairs(&near, &bands, density.eps, True, team, &arena):
+            scan_pairs(&near, &scan, <double*>rows)
+            count_steps(team, n)
+        elif not arena.failed:
+            scan_rows(&bands, &scan, rows, team)
     release(&arena)
     return not arena.failed
