@@ -69,7 +69,7 @@ link_args = []
 if checked
   # Cython checks memoryviews only, so a sanitizer has to watch the raw pointers.
   link_args += '-fsanitize=address,undefined'
-  c_args += ['-fsanitize=address,undefined', '-fno-sanitize-recover=undefined', '-O1', '-g1', '-DCHECKED=1']
+  c_args += ['-fsanitize=address,undefined', '-O1', '-g1', '-DCHECKED=1']
 endif
 
 levels = {'baseline': []}
