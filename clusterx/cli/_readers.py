@@ -86,14 +86,19 @@ def _read_workbook(data: bytes, reading: Reading) -> Sheet:
         strict=True,
     ):
         is_numeric = any(texts) and all(type(cell) in (int, float) or cell == "" for cell in cells)
-        columns.append(
-            pa.array([None if cell == "" else cell for cell in cells], pa.float64())
-            if is_numeric
-            else pa.array(texts, pa.large_string())
-        )
+        columns.append(_numbers(cells) if is_numeric else pa.array(texts, pa.large_string()))
     if found is not None and len(shown) > 1 and reading.sheet is None:
         notes.append(f"this is sheet {found.name!r} of {len(shown)}, and --sheet picks another")
     return sheet_of(start, columns, lambda row: f"row {body[row].line}", None, notes)
+
+
+def _numbers(cells: tuple[Any, ...]) -> Any:
+    """Whole ones as such, or a long one would be written with an exponent."""
+    numbers = pa.array([None if cell == "" else float(cell) for cell in cells], pa.float64())
+    try:
+        return numbers.cast(pa.int64())
+    except ValueError:
+        return numbers
 
 
 def _as_text(cell: Any) -> str:

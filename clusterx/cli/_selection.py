@@ -134,6 +134,8 @@ def _unsuited(
             reasons[place] = "earlier labels"
         elif not numbers.is_numeric and metric != "gower":
             reasons[place] = "text"
+        elif not numbers.is_numeric and _IDENTIFIER.fullmatch(sheet.header[place].strip()):
+            reasons[place] = "identifiers"
     numeric = [j for j in places if j not in reasons and parsed[j].is_numeric]
     if metric == "precomputed":
         return reasons | dict.fromkeys(

@@ -72,7 +72,8 @@ def minibatch_kmeans(
         As in `kmeans`.
     batch_size : int
     init, n_init
-        The first centres are a table of k rows, or those of `kmeans` on `init_size` rows.
+        The first centres are a table of k rows, or those of `kmeans` on `init_size` rows, by
+        default from one start.
     init_size : int, optional
         The default is 3 batches, or 40 rows per centre if that is more.
     max_iter : int, optional

@@ -133,7 +133,7 @@ def test_predict_scales_and_matches_by_name(method):
 
 def test_gower_uses_text_and_gaps():
     frame = MIXED[[*ROWS, "species"]].assign(code=["007", "012"] * 25)
-    frame.to_csv("in.csv", index=False)
+    frame.rename(index="row {}".format).to_csv("in.csv")
     expected = cx.kmedoids(frame, 4, metric="gower", rng=0).labels.tolist()
     run("kmedoids in.csv -k 4 --metric gower -o out.csv --save fit.npz --report page.html")
     assert labels_in() == expected

@@ -260,6 +260,12 @@ def test_a_workbook_holds_text_as_text(tmp_path):
     assert fitted((tmp_path / "out.xlsx").read_bytes())["inertia"] == FIT.inertia
 
 
+def test_a_workbooks_numbers_and_dates_are_written_plainly():
+    frame = FRAME.assign(phone_id=4917012345678, day=pd.Timestamp("2020-01-02"))
+    fitted(in_bytes(lambda stream: frame.to_excel(stream, index=False)))
+    assert rows_of("out.csv")[1][:-1] == [*LINES[0].split(","), "4917012345678", "2020-01-02"]
+
+
 def test_other_kinds_of_output():
     for suffix in ("parquet", "tsv", "npy"):
         fitted(FORMS["decimal commas"], "-o", f"out.{suffix}")
