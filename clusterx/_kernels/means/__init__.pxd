@@ -3,7 +3,8 @@
 # One formula decides which centre is nearest: float64 direct differences (points.pxd), with ties
 # to the lower index. Everything else only avoids evaluating it:
 #
-#   screen.pxd   scores a tile of rows in float32, int16 or int8, with a bound on the error
+#   screen.pxd   loads tiles of rows
+#   scoring.pxd  scores a tile in float32, int16 or int8, with a bound on the error
 #   nearest.pxd  accepts a winner that the bound proves, and uses the formula for the rest
 #   bounds.pxd   skips rows whose lead over the second centre exceeds the centres' movement
 #   search.pxd   scores only the centres near enough to matter, or only those that moved

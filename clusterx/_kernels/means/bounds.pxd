@@ -11,7 +11,8 @@ from libc.string cimport memset
 
 from clusterx._kernels.means.book cimport code_centers, note_longest
 from clusterx._kernels.means.coding cimport SHORTS
-from clusterx._kernels.means.screen cimport Tile, at_least, at_most, gather, score
+from clusterx._kernels.means.scoring cimport at_least, at_most, score
+from clusterx._kernels.means.screen cimport Tile, gather
 from clusterx._kernels.means.state cimport State, run_over
 from clusterx._kernels.runtime cimport Worker
 from clusterx._kernels.tile cimport PANEL, PANEL_VECS

@@ -11,9 +11,8 @@ from clusterx._kernels.means.coding cimport FLOATS
 from clusterx._kernels.means.hartigan cimport propose_moves
 from clusterx._kernels.means.labelling cimport may_go_on, note_moves, unequal_lanes
 from clusterx._kernels.means.nearest cimport find_nearest
-from clusterx._kernels.means.screen cimport (
-    Tile, at_most, lanes_in_use, score, score_beyond, take_panel,
-)
+from clusterx._kernels.means.scoring cimport at_most, score, score_beyond
+from clusterx._kernels.means.screen cimport Tile, lanes_in_use, take_panel
 from clusterx._kernels.means.state cimport Scratch, State
 from clusterx._kernels.runtime cimport Worker
 from clusterx._kernels.tile cimport PANEL, PANEL_VECS

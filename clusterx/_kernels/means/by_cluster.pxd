@@ -8,7 +8,8 @@ from clusterx._kernels.means.labelling cimport (
     RING_MASK, Limits, gather_next, label_tile, list_candidates, open_limits,
 )
 from clusterx._kernels.means.nearest cimport pick_code
-from clusterx._kernels.means.screen cimport Tile, at_most, score
+from clusterx._kernels.means.scoring cimport at_most, score
+from clusterx._kernels.means.screen cimport Tile
 from clusterx._kernels.means.state cimport Scratch, State
 from clusterx._kernels.runtime cimport Worker
 from clusterx._kernels.sorting cimport Digit, sort_rows

@@ -15,7 +15,8 @@ from clusterx._kernels.means.bounds cimport rounded_up
 from clusterx._kernels.means.points cimport (
     Center, Row, add_to, row_at, squared_distance, value_at, weight_of,
 )
-from clusterx._kernels.means.screen cimport Tile, exact_distance, lanes_in_use, score_beyond
+from clusterx._kernels.means.scoring cimport score_beyond
+from clusterx._kernels.means.screen cimport Tile, exact_distance, lanes_in_use
 from clusterx._kernels.means.state cimport Scratch, State
 from clusterx._kernels.means.sums cimport update_sums
 from clusterx._kernels.runtime cimport allocate, should_stop

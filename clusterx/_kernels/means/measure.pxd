@@ -5,7 +5,8 @@ from libc.string cimport memset
 
 from clusterx._kernels.means.points cimport Row, Rows, row_at, squared_distance, weight_of
 from clusterx._kernels.means.remote cimport total_remotely
-from clusterx._kernels.means.screen cimport Tile, score_closely, take_from
+from clusterx._kernels.means.scoring cimport score_closely
+from clusterx._kernels.means.screen cimport Tile, take_from
 from clusterx._kernels.means.state cimport Cluster, Spread, State
 from clusterx._kernels.runtime cimport Task, Worker, run_tasks, should_stop
 from clusterx._kernels.stream cimport uniform_at

@@ -6,9 +6,8 @@ from libc.stdint cimport int32_t
 from clusterx._kernels.means.book cimport Book
 from clusterx._kernels.means.coding cimport FLOATS, SHORTS
 from clusterx._kernels.means.points cimport prefetch_row
-from clusterx._kernels.means.screen cimport (
-    Tile, at_least, at_most, exact_distance, fetch_upcoming, lanes_in_use, score, score_beyond,
-)
+from clusterx._kernels.means.scoring cimport at_least, at_most, score, score_beyond
+from clusterx._kernels.means.screen cimport Tile, exact_distance, fetch_upcoming, lanes_in_use
 from clusterx._kernels.tile cimport PANEL, PANEL_VECS
 from clusterx._kernels.vector cimport (
     LANES, if_less, less_mask, load, lowest_bit, real, splat, store, vec, vmin,

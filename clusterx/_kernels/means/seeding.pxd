@@ -12,7 +12,8 @@ from clusterx._kernels.means.lloyd cimport copy_of_row, is_running
 from clusterx._kernels.means.points cimport (
     Center, Row, Rows, note_length, row_at, squared_distance, weight_of,
 )
-from clusterx._kernels.means.screen cimport Tile, score_closely, take_from
+from clusterx._kernels.means.scoring cimport score_closely
+from clusterx._kernels.means.screen cimport Tile, take_from
 from clusterx._kernels.means.state cimport FIRST, GIVEN, MAXMIN, NO_MEMORY, PLUS_PLUS, State
 from clusterx._kernels.means.sums cimport set_center
 from clusterx._kernels.runtime cimport (

@@ -143,7 +143,8 @@ cdef inline void queries_task(void* context, Py_ssize_t task, Worker* worker) no
     cdef Query query
     for i in range(first, end):
         if search.are_rows:
-            fetch_lists(search, min(i + 2, end - 1))
+            if search.lists == NULL:
+                fetch_lists(search, min(i + 2, end - 1))
             read_point(&search.index.tree, i, point)
             query = Query(search.index.tree.order[i], i // PANEL, 1ULL << (i % PANEL), NULL, NULL)
             query.point = point
