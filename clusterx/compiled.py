@@ -3,11 +3,7 @@
 import functools
 import os
 
-import numpy as np
-
 from clusterx import _kernels
-from clusterx._kernels import linking
-from clusterx.distance._recipes import for_any_values
 from clusterx.hierarchy._merging import connect_linking
 
 
@@ -34,7 +30,4 @@ def _table(version: int) -> object:
             f"installed clusterx has version {c_api.VERSION}: upgrade clusterx"
         )
     connect_linking()
-    for dtype in map(np.dtype, ("f4", "f8")):
-        recipes = [for_any_values(name, dtype) for name in linking.METRICS]
-        _kernels.load("dense_pairs", dtype.itemsize).keep_recipes(recipes)
     return c_api.table(_kernels.load)

@@ -104,7 +104,7 @@ def chameleon(X: ndarray, k: int, seed: int) -> ndarray:
         return block.sum() + 1e-9, (block.sum() + 1e-9) / max(np.count_nonzero(block), 1)
 
     parts = [np.arange(len(X))]
-    while len(parts) < len(X) // 30:
+    while len(parts) < max(len(X) // 30, 4 * k):
         parts += halves(parts.pop(np.argmax([*map(len, parts)])))
     inner, scores = [cut(*halves(rows)) for rows in parts], np.zeros((len(parts), len(parts)))
 

@@ -17,8 +17,9 @@ def our_medoids(X: ndarray, k: int, seed: int, **options: Any) -> ndarray:
 
 @contender("medoids", "kmedoids, 1 thread", "kmedoids", n_cpu=1)
 @contender("medoids", "kmedoids", "kmedoids")
-def fasterpam(X: ndarray, k: int, seed: int, **options: Any) -> ndarray:
+def fasterpam(X: ndarray, k: int, seed: int, n_init: int = 1, **options: Any) -> ndarray:
     """It is four times faster on a column-major matrix."""
     import kmedoids
 
-    return kmedoids.fasterpam(X.T, k, random_state=seed, **options).medoids
+    fits = [kmedoids.fasterpam(X.T, k, random_state=seed + i, **options) for i in range(n_init)]
+    return min(fits, key=lambda fit: fit.loss).medoids

@@ -19,6 +19,7 @@ _MOST_VALUES = 3e7
 _MOST_QUADRATIC_WORK = 1e11  # rows x rows x columns, where no tree helps
 _CLEAR_LEAD = 3  # a peer is stopped at this many times our time
 _WARM_UP_SECONDS = 0.15
+_CLOSE = 2.5
 _REPEAT_SECONDS = 0.01
 
 
@@ -62,6 +63,9 @@ def race(title: str, calls: dict[str, Callable[[], object]]) -> Found | None:
     if not times:
         return None
     peer = min(times, key=times.__getitem__)
+    if times[peer] < _CLOSE * own:  # both sides get a second turn
+        own = min(own, seconds(ours, 30))
+        times[peer] = min(times[peer], seconds(calls[peer], _CLEAR_LEAD * own))
     ratio = times[peer] / own
     theirs = (
         f"{peer}, {duration(times[peer])} | {ratio:.2f}x"

@@ -14,6 +14,7 @@ import clusterx as cx
 import clusterx.sklearn as estimators
 from bench.contenders import CONTENDERS
 from bench.contenders.registry import OURS, OURS_ALONE
+from bench.sweep import plain
 from bench.sweep.tables import K, Table
 
 Calls = dict[str, Callable[[], object]]
@@ -104,11 +105,6 @@ def estimating(name: str, table: Table, **options: Any) -> Calls:
     return two(*fits, "scikit-learn", table.X)
 
 
-def squares_by_numpy(X: Any, labels: Any) -> Any:
-    X = np.asarray(X)
-    return [X[labels == j].var(axis=0) for j in range(K)]
-
-
 def on_tree(table: Table, ours: Callable[..., Any], theirs: Callable[..., Any]) -> Calls:
     tree = cx.linkage(table.X, "single")
     return {OURS: lambda: ours(tree), "SciPy": lambda: theirs(tree.matrix.copy())}
@@ -189,7 +185,12 @@ cell("batch.linkage", (10_000,), batch)
 cell("EM VVV", LINEAR, functools.partial(em, model="VVV"), 100)
 cell("EM VVI", LINEAR, functools.partial(em, model="VVI"))
 cell("gaussian_mixture", NEAR_LINEAR, lambda t: raced("mixture", t.X, k=4), 100)
-cell("kmedoids", QUADRATIC, lambda t: raced("medoids", cx.cdist(t.X, t.X), k=K))
+for n_init in (1, 10):
+    cell(
+        f"kmedoids, n_init {n_init}",
+        QUADRATIC,
+        lambda t, n_init=n_init: raced("medoids", cx.cdist(t.X, t.X), k=K, n_init=n_init),
+    )
 cell(
     "knn",
     NEAR_LINEAR,
@@ -218,36 +219,13 @@ for name in ("calinski_harabasz", "davies_bouldin"):
             getattr(cx, name), getattr(metrics, f"{name}_score"), "scikit-learn", t.X, t.labels
         ),
     )
-for name in ("sums_of_squares", "describe"):
+for name in ("sums_of_squares", "describe", "dunn"):
     cell(
         name,
-        LINEAR,
-        lambda t, name=name: two(getattr(cx, name), squares_by_numpy, "NumPy", t.X, t.labels),
+        QUADRATIC if name == "dunn" else LINEAR,
+        lambda t, name=name: two(getattr(cx, name), getattr(plain, name), "NumPy", t.X, t.labels),
     )
-cell(
-    "dunn",
-    QUADRATIC,
-    lambda t: two(
-        cx.dunn,
-        lambda X, y: (
-            (D := metrics.pairwise_distances(X))[y != y[:, None]].min() / D[y == y[:, None]].max()
-        ),
-        "NumPy",
-        t.X,
-        t.labels,
-    ),
-)
-cell(
-    "shadow",
-    LINEAR,
-    lambda t: two(
-        cx.shadow,
-        lambda X, C: np.argpartition(distance.cdist(X, C), 1)[:, :2],
-        "NumPy",
-        t.X,
-        t.start(K),
-    ),
-)
+cell("shadow", LINEAR, lambda t: two(cx.shadow, plain.shadow, "NumPy", t.X, t.start(K)))
 cell("compare", LINEAR, lambda t: raced("compare", t.labels, truth=t.fit.labels), 1)
 cell(
     "centroid_classifier",

@@ -22,10 +22,7 @@ class Statistics(NamedTuple):
 
 def column_ends(values: Array, job: Job) -> Array:
     """Each column's least and largest value."""
-    least, largest = column_moments(
-        values, np.ones(values.shape[1]), np.zeros(values.shape[1]), job
-    )[:2]
-    return np.array([least.min(axis=0), largest.max(axis=0)])
+    return column_moments(values, 0, job)[:2]
 
 
 def occupied(
@@ -33,26 +30,12 @@ def occupied(
 ) -> tuple[Labels, Array]:
     """Each row's cube, numbered by their first rows, and the cubes' keys: coordinates @ factors."""
     keys, cells = np.empty(len(values), np.uint64), np.empty(len(values), np.int32)
-    frame, kernel = (
-        np.array(np.broadcast_arrays(lows, 1 / side, np.inf)),
-        _kernels.load("binning", 8),
-    )
+    frame, kernel = np.empty((3, len(lows))), _kernels.load("binning", 8)
+    frame[0], frame[1], frame[2] = lows, 1 / side, np.inf
     kernel.bin_rows(
         values, frame, factors.astype(np.uint64), keys, False, job.sized(10 * values.size)
     )
     return cells, keys[: kernel.number_keys(keys, cells, job)].copy()
-
-
-def counts_of(cells: Labels, n_cells: int) -> Array:
-    counts = np.zeros(n_cells, np.int64)
-    _kernels.load("binning", 8).count_cells(cells, counts)
-    return counts
-
-
-def relabelled(cells: Labels, labels: Labels) -> Labels:
-    """Each row's cell's label. `cells` is spent."""
-    _kernels.load("binning", 8).relabel(cells, labels)
-    return cells
 
 
 def statistics(values: Array, cells: Labels, n_cells: int, side: float) -> Statistics:

@@ -7,12 +7,13 @@ import numpy as np
 
 from clusterx._base.types import Array
 
+_FEW_CELLS = 1024
+
 
 def is_frame(table: Any) -> bool:
     """Without importing Narwhals, which array users need not wait for."""
-    return not isinstance(table, tuple) and all(
-        hasattr(type(table), name) for name in ("columns", "__getitem__")
-    )
+    kind = type(table)
+    return hasattr(kind, "columns") and hasattr(kind, "__getitem__") and not issubclass(kind, tuple)
 
 
 def open_frame(table: Any, name: str) -> Any:
@@ -27,12 +28,26 @@ def open_frame(table: Any, name: str) -> Any:
         ) from None
 
 
+def _plain_pandas_cells(table: Any) -> Array | None:
+    """If all its columns are NumPy numbers. Narwhals would take 150 us."""
+    if not (hasattr(table, "to_numpy") and table.columns.is_unique):
+        return None
+    n_rows, width = table.shape
+    if width > 1 and n_rows * width <= _FEW_CELLS:
+        cells: Array = table.to_numpy()
+        # pandas 3 locks a view of its own cells, which then have one type: `dtypes` takes 10 us.
+        if not cells.flags.writeable and cells.dtype.kind in "biuf":
+            return cells
+    kinds = set(table.dtypes.values)
+    if kinds and all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in kinds):
+        return np.asarray(table.to_numpy(float if len(kinds) > 1 else None))
+    return None
+
+
 def frame_cells(table: Any, name: str) -> tuple[Array, tuple[Hashable, ...]]:
     """The cells of a frame of numbers, with NaN where one is missing, and the column names."""
-    if hasattr(table, "iloc") and hasattr(table, "to_numpy") and table.columns.is_unique:
-        kinds = set(table.dtypes.values)  # plain pandas columns, for which Narwhals takes 150 us
-        if kinds and all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in kinds):
-            return table.to_numpy(float if len(kinds) > 1 else None), tuple(table.columns)
+    if hasattr(type(table), "iloc") and (plain := _plain_pandas_cells(table)) is not None:
+        return plain, tuple(table.columns)
     import narwhals.stable.v2 as nw
 
     frame = open_frame(table, name)

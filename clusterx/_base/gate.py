@@ -1,5 +1,6 @@
 """The one input gate: every table and weight vector comes in through here."""
 
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -11,8 +12,10 @@ from clusterx._base.cells import FLOAT64, Columns, converted, float_type, name_c
 from clusterx._base.job import Job
 from clusterx._base.sparse import SparseRows, is_sparse, sparse_rows
 from clusterx._base.types import Array, TableLike
+from clusterx._kernels import direct
 
 _SCAN_COST = 8  # per value, in multiply-adds: the scan waits on memory
+_FEW_CELLS = 2048  # which NumPy turns in less time than a kernel call takes
 
 
 class Table(NamedTuple):
@@ -67,6 +70,8 @@ def as_table(
     keeps_maps: bool = False,
 ) -> Table:
     """Check a user's table, and convert it only if kernels cannot read it in place."""
+    if found := direct.extent_if_ready(table, _scanner):
+        return Table(table, name, None, table.dtype, *found, False)
     if type(table) is Table:  # from one method to another
         return table
     if type(table) is not np.ndarray and is_sparse(table):
@@ -94,9 +99,14 @@ def as_table(
     return _checked(Table(cells, name, columns, dtype, *extent), takes_missing)
 
 
+@functools.cache
+def _scanner(itemsize: int) -> direct.Scanner:
+    return direct.Scanner(_kernels.load("rows", itemsize))
+
+
 def _copied(cells: Array, dtype: np.dtype[Any], job: Job) -> Array:
     """Data frames hold their cells by column, which NumPy is slow to turn into rows."""
-    if not cell_arrays.is_ready(cells.T, dtype):
+    if cells.size <= _FEW_CELLS or not cell_arrays.is_ready(cells.T, dtype):
         return converted(cells, dtype)
     rows = np.empty(cells.shape, dtype)
     job.sized(_SCAN_COST * cells.size)
@@ -106,6 +116,8 @@ def _copied(cells: Array, dtype: np.dtype[Any], job: Job) -> Array:
 
 def magnitudes(values: Array, job: Job) -> tuple[float, float, bool]:
     """The least magnitude above 0, the largest, and whether any value is NaN."""
+    if found := direct.extent_if_ready(values, _scanner):
+        return *found, False
     kernel = _kernels.load("rows", values.itemsize)
     extent: tuple[float, float, bool] = kernel.magnitudes(
         values.ravel(), job.sized(_SCAN_COST * values.size)

@@ -24,7 +24,7 @@ class Job(Monitor):
     def __init__(self, n_threads: int | None = None, progress: bool | Bar = False) -> None:
         if n_threads is not None:
             n_threads = whole_number(n_threads, "n_threads", 1, MAX_THREADS)
-        if not (progress is None or isinstance(progress, bool) or hasattr(progress, "update")):
+        if not (type(progress) is bool or progress is None or hasattr(progress, "update")):
             raise TypeError(f"progress must be True, False or a tqdm bar, not {progress!r}")
         self._requested_threads = n_threads
         self._progress = progress
@@ -56,13 +56,17 @@ class Job(Monitor):
             else:
                 self._bar = self._progress
             self.steps_done = self._steps_shown = 0
+            self.counts_steps = True
             yield
             self.report()
             self._bar = None
 
-    @contextlib.contextmanager
-    def uncounted(self) -> Iterator[None]:
+    def uncounted(self) -> contextlib.AbstractContextManager[None]:
         """For a helper kernel, whose steps are not the bar's."""
+        return _NO_BAR if self._bar is None else self._pausing()
+
+    @contextlib.contextmanager
+    def _pausing(self) -> Iterator[None]:
         bar, self._bar, done = self._bar, None, self.steps_done
         yield
         self._bar, self.steps_done = bar, done

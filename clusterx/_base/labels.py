@@ -4,11 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clusterx._base.cells import is_missing
+from clusterx._base.cells import is_missing, is_ready
 from clusterx._base.result import Clustering
 from clusterx._base.summaries import counted
 from clusterx._base.types import Array, Labels
+from clusterx._kernels import labels as kernel
 from clusterx._kernels import paths
+
+_INT32, _INT64 = np.dtype(np.int32), np.dtype(np.int64)
 
 
 class Coded(NamedTuple):
@@ -37,9 +40,9 @@ def label_array(labels: Any, name: str, n_rows: int | None = None, of: str = "X"
 
 
 def coded(values: Array, name: str, sets_noise_apart: bool = False) -> Coded:
-    if values.dtype.kind in "iu" and int(values.max()) - int(values.min()) < len(values) + 1000:
-        codes, classes = _by_counting(values)
-    elif values.dtype.kind in "OUST":
+    if values.dtype.kind in "iu" and (found := _by_table(values, sets_noise_apart)):
+        return found
+    if values.dtype.kind in "OUST":
         codes, classes = _by_hashing(values, name)
     else:
         classes = np.unique(values)
@@ -50,15 +53,16 @@ def coded(values: Array, name: str, sets_noise_apart: bool = False) -> Coded:
     return Coded(codes, classes)
 
 
-def _by_counting(values: Array) -> Coded:
-    low = values.min()
-    steps = np.subtract(values, low, dtype=np.intp, casting="unsafe")
-    is_used = np.zeros(steps.max() + 1, bool)
-    is_used[steps] = True
-    classes = np.flatnonzero(is_used).astype(values.dtype) + low
-    if is_used.all():
-        return Coded(steps.astype(np.int32), classes)
-    return Coded((np.cumsum(is_used, dtype=np.int32) - 1)[steps], classes)
+def _by_table(values: Array, sets_noise_apart: bool) -> Coded | None:
+    """For whole numbers that lie close together."""
+    dtype = _INT32 if values.dtype == _INT32 else _INT64
+    numbers = values if is_ready(values, dtype) else values.astype(dtype)
+    least, largest = kernel.ends(numbers)
+    if largest - least >= len(values) + 1000 or (least < 0 and values.dtype.kind == "u"):
+        return None
+    codes, room = np.empty(len(values), np.int32), np.zeros((2, largest - least + 1), np.int64)
+    k = kernel.code(numbers, least, sets_noise_apart, codes, room)
+    return Coded(codes, room[0, :k].astype(values.dtype))
 
 
 def _by_hashing(values: Array, name: str) -> Coded:
@@ -76,11 +80,22 @@ def _by_hashing(values: Array, name: str) -> Coded:
 
 
 def by_first_row(labels: Array) -> tuple[Labels, int]:
-    """Numbers from 0 renumbered in the order of their first rows, and how many. -1 stays."""
-    first_rows = np.full(labels.max() + 2, len(labels))
-    first_rows[labels[::-1]] = np.arange(len(labels))[::-1]
-    numbers = np.append(np.argsort(np.argsort(first_rows[:-1])), [-1]).astype(np.int32)
-    return numbers[labels], int(np.count_nonzero(first_rows[:-1] < len(labels)))
+    """Numbers from 0 renumbered in the order of their first rows, and how many. Noise stays."""
+    numbers = labels.astype(np.int32)
+    return numbers, kernel.renumber(numbers)
+
+
+def counts_of(codes: Labels, k: int) -> Array:
+    """The rows of each code, without noise."""
+    counts = np.zeros(k, np.int64)
+    kernel.count(codes, counts)
+    return counts
+
+
+def relabelled(codes: Labels, table: Labels) -> Labels:
+    """`table[codes]`, in the place of `codes`."""
+    kernel.look_up(codes, table)
+    return codes
 
 
 def grouped(codes: Labels, k: int) -> tuple[Array, Array]:

@@ -46,7 +46,8 @@ class Result(Storable):
 
     def __post_init__(self) -> None:
         for value in vars(self).values():
-            frozen(value)
+            if isinstance(value, np.ndarray):  # not `frozen`, whose call would double the time
+                value.setflags(write=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), tuple(getattr(self, field.name) for field in dataclasses.fields(self))

@@ -46,6 +46,9 @@ def run(steps: Steps[_Result], job: Job) -> _Result:
 
 def _run_calls(calls: list[Call], job: Job) -> None:
     """Calls that would keep the other threads waiting get them all, and the rest one each."""
+    if len(calls) == 1:
+        runtime.run_with_team(calls[0], job.sized(calls[0].work))
+        return
     calls, n_large = sorted(calls, key=lambda call: -call.work), 0
     work_left = sum(call.work for call in calls)
     for call in calls:

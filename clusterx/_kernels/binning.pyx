@@ -7,9 +7,8 @@ from libc.string cimport memset
 
 from clusterx._kernels.arrays cimport address_of
 from clusterx._kernels.elementary cimport count_bits
-from clusterx._kernels.runtime cimport (
-    Arena, Monitor, Worker, allocate_zeros, release, run_tasks, should_stop,
-)
+from clusterx._kernels.numbering cimport KeyTable, new_table, slot_of
+from clusterx._kernels.runtime cimport Arena, Monitor, Worker, release, run_tasks, should_stop
 from clusterx._kernels.vector cimport (
     LANES, as_bits, ceil_div, count_lanes, load_some, splat, vec, wide_sum,
 )
@@ -100,33 +99,23 @@ def bin_rows(
     monitor.raise_if_stopped()
 
 
-cdef inline int32_t* slot_of(
-    int32_t* slots, uint64_t mask, const uint64_t* distinct, uint64_t key
-) noexcept nogil:
-    """A slot holds 1 more than a key's number, or 0."""
-    cdef uint64_t place = key * 0x9E3779B97F4A7C15ULL >> 64 - count_lanes(mask)
-    while slots[place] and distinct[slots[place] - 1] != key:
-        place = (place + 1) & mask
-    return slots + place
-
-
 def number_keys(uint64_t[::1] keys, int32_t[::1] numbers, Monitor monitor):
     """In the order of their first rows. The distinct keys move to the front; return how many."""
     cdef Py_ssize_t size = 0, count = 0, i = 0, j
     cdef Arena arena = Arena(NULL, False)
-    cdef int32_t* slots = NULL
+    cdef KeyTable table
     cdef int32_t* slot
     with nogil:
         while i < keys.shape[0] and not (i & 0xfffff == 0 and should_stop(&monitor.team)):
             if (16 if size < 1 << 18 else 2) * count >= size:  # sparse, while it fits in cache
                 release(&arena)
                 size = max(4 * size, 4096)
-                slots = <int32_t*>allocate_zeros(&arena, size, sizeof(int32_t))
+                table = new_table(size, &keys[0], &arena)
                 if arena.failed:
                     break
                 for j in range(count):
-                    slot_of(slots, size - 1, &keys[0], keys[j])[0] = <int32_t>j + 1
-            slot = slot_of(slots, size - 1, &keys[0], keys[i])
+                    slot_of(table, keys[j])[0] = <int32_t>j + 1
+            slot = slot_of(table, keys[i])
             if slot[0] == 0:
                 keys[count], slot[0], count = keys[i], <int32_t>count + 1, count + 1
             numbers[i], i = slot[0] - 1, i + 1
@@ -135,21 +124,6 @@ def number_keys(uint64_t[::1] keys, int32_t[::1] numbers, Monitor monitor):
     if arena.failed:
         raise MemoryError
     return count
-
-
-def count_cells(const int32_t[::1] cells, int64_t[::1] counts):
-    cdef Py_ssize_t i
-    with nogil:
-        for i in range(cells.shape[0]):
-            counts[cells[i]] += 1
-
-
-def relabel(int32_t[::1] cells, const int32_t[::1] labels):
-    """In place. For this and for counting, NumPy would first copy the cells to 64 bits."""
-    cdef Py_ssize_t i
-    with nogil:
-        for i in range(cells.shape[0]):
-            cells[i] = labels[cells[i]]
 
 
 cdef inline void add_rows(

@@ -2,7 +2,7 @@
 
 from clusterx_api cimport (
     CX_API_VERSION, CX_BAD_ARGUMENT, CX_CHEBYSHEV, CX_EUCLIDEAN, CX_MEDIAN, CX_NO_MEMORY,
-    CX_NOT_FINITE, CX_OK, CX_SINGLE, CX_SINGULAR, CX_TOO_FEW_ROWS, CX_WARD, cx_api,
+    CX_NOT_FINITE, CX_OK, CX_SINGULAR, CX_TOO_FEW_ROWS, CX_WARD, cx_api,
     cx_kmeans_options, cx_kmeans_outcome, cx_method, cx_metric, cx_mixture, cx_status, cx_table,
 )
 from cpython.pycapsule cimport PyCapsule_New
@@ -12,7 +12,7 @@ from libc.stdint cimport int32_t
 
 from clusterx._kernels cimport linking
 from clusterx._kernels.entries cimport (
-    Dense, Expect, Expectation, Extent, FindExtent, FitPartition, LabelRows, OpenPairs, Partition,
+    Dense, Expect, Expectation, Extent, FindExtent, FitPartition, LabelRows, Partition,
     StorePairs, power_of_two, taken,
 )
 from clusterx._kernels.merging.clusters cimport AVERAGE, CENTROID, COMPLETE, MEDIAN, WARD, WEIGHTED
@@ -33,7 +33,6 @@ ctypedef struct Context:  # of one call
 
 cdef cx_api functions
 cdef FindExtent[2] find_extent  # by is_float32
-cdef OpenPairs[2] open_pairs
 cdef StorePairs store_pairs
 cdef FitPartition fit_partition
 cdef LabelRows label_rows
@@ -45,7 +44,7 @@ VERSION = CX_API_VERSION
 
 cdef void begin(Context* call, int n_threads, bint has_good_arguments) noexcept nogil:
     """No thread of its team is Python's caller, so none polls."""
-    call.signals = Signals(0, 0, 0, NULL)
+    call.signals = Signals(0, 0, 0, NULL, False)
     call.team, call.arena = Team(n_threads, False, &call.signals), Arena(NULL, False)
     has_good_arguments &= 1 <= n_threads <= MOST_THREADS
     call.status = CX_OK if has_good_arguments else CX_BAD_ARGUMENT
@@ -120,7 +119,7 @@ cdef cx_status distances(
     begin(&call, n_threads, are_alike and out != NULL and <unsigned>metric <= CX_CHEBYSHEV)
     cdef Dense rows = checked(&call, x), others = checked(&call, y)
     if goes_on(&call):
-        pairs = open_pairs[rows.is_float32](rows, others, metric, &call.team, &call.arena)
+        pairs = linking.open_pairs(rows, others, metric, &call.team, &call.arena)
     if goes_on(&call):
         call.arena.failed = not store_pairs(
             pairs, out, rows.n * others.n, pairs.itemsize, False, False, &call.team
@@ -193,22 +192,6 @@ cdef cx_status kmeans(
     return end(&call)
 
 
-cdef bint link_by_pairs(
-    Context* call, Dense rows, int method, int metric, double* matrix
-) noexcept nogil:
-    cdef Dense points = linking.in_float64(rows, 0, &call.team, &call.arena)
-    cdef Pairs* pairs = NULL
-    if goes_on(call):
-        pairs = open_pairs[0](points, points, metric, &call.team, &call.arena)
-    if not goes_on(call):
-        return False
-    if method == linking.SINGLE:
-        return linking.span(pairs, points, 0, NULL, &call.team, matrix, True)
-    return linking.link_rows(
-        pairs, NULL, method, 1, linking.rows_to_hold(rows.n, -1), &call.team, matrix
-    )
-
-
 cdef cx_status linkage(
     cx_table x, cx_method method, cx_metric metric, double* matrix, int n_threads
 ) noexcept nogil:
@@ -221,16 +204,11 @@ cdef cx_status linkage(
     cdef Dense rows = checked(&call, x)
     if goes_on(&call) and rows.largest > 1e140:
         call.status = CX_NOT_FINITE
-    if not goes_on(&call) or rows.n == 1:
-        return end(&call)
-    if by_centers or (
-        method == CX_SINGLE and linking.suits_tree(rows.n, rows.width, linking.SINGLE)
-    ):
+    if goes_on(&call) and rows.n > 1:
         call.arena.failed = not linking.link_points(
-            rows, NULL, METHODS[<int>method], metric, &call.team, matrix
+            rows, NULL, METHODS[<int>method], metric, rows.n <= linking.MOST_IN_CACHE, &call.team,
+            matrix,
         )
-    else:
-        call.arena.failed = not link_by_pairs(&call, rows, METHODS[<int>method], metric, matrix)
     return end(&call)
 
 
@@ -270,7 +248,6 @@ def table(load):
 
     for is_float32, itemsize in enumerate((8, 4)):
         find_extent[is_float32] = <FindExtent>taken(load("rows", itemsize).FIND_EXTENT)
-        open_pairs[is_float32] = <OpenPairs>taken(load("dense_pairs", itemsize).OPEN_PAIRS)
     store_pairs = <StorePairs>taken(STORE_PAIRS)
     fit_partition = <FitPartition>taken(load("kmeans", 4).FIT_PARTITION)
     label_rows = <LabelRows>taken(load("kmeans", 4).LABEL_ROWS)

@@ -1,120 +1,266 @@
-"""Passes over a table's columns: their moments, and shifting and scaling them."""
+"""Passes over a table's columns: their moments, and shifting and scaling them.
+
+Narrow rows are read several to a line, so that they fill vectors.
+"""
 
 from cython cimport floating
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, fabs, sqrt
 
-from clusterx._kernels.runtime cimport Monitor, Worker, run_tasks
+from clusterx._kernels.arrays cimport address_of
+from clusterx._kernels.entries cimport power_of_two
+from clusterx._kernels.runtime cimport (
+    Arena, Monitor, Team, Worker, allocate, allocate_zeros, release, run_tasks, should_stop,
+)
 from clusterx._kernels.vector cimport (
-    LANES, ceil_div, fmadd, load_some, splat, store_some, vec, vmax, vmin, widen_load_first,
+    LANES, ceil_div, fmadd, load, load_some, round_up, splat, store, vec, vmax, vmin,
+    widen_load_first,
 )
 
 
 cdef enum:
     CACHED_VALUES = 1 << 13
-    N_MOMENTS = 4
+    TASK_VALUES = 1 << 16
+    MOST_STRIPES = 64
+    STAGED_VALUES = 256
+    ANCHOR_SHARE = 32  # about the mean of one row in so many, sums lose at most that many roundings
+
+cdef enum:
+    LEAST
+    LARGEST
+    TOTAL
+    SQUARES
+    N_MOMENTS
+
+cdef enum:  # a frame makes (value x unit - origin - rest) / spread
+    UNIT
+    ORIGIN
+    REST
+    SPREAD
+    N_FACTORS
 
 ctypedef struct Columns:
     const void* values
     bint is_float32
     Py_ssize_t n_rows
     Py_ssize_t width
-    Py_ssize_t block_rows
-    const double* frame  # a value becomes value * frame[0] - frame[1], by column
+    Py_ssize_t line  # values
+    Py_ssize_t pitch
+    Py_ssize_t task_lines
+    double* frame  # along a line
     void* out
 
 
-cdef inline vec framed(const Columns* job, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
-    cdef Py_ssize_t n_left = job.width - column, cell = row * job.width + column
-    cdef vec values
-    if job.is_float32:
-        values = widen_load_first(<float*>job.values + cell, <int>min(n_left, <int>LANES))
-    else:
-        values = load_some(<double*>job.values + cell, n_left)
-    return (
-        values * load_some(job.frame + column, n_left)
-        - load_some(job.frame + job.width + column, n_left)
+cdef Columns columns_of(values):
+    cdef Py_ssize_t width = values.shape[1]
+    cdef Py_ssize_t line = width if width >= 32 else 8 * ceil_div(4, width) * width
+    return Columns(
+        address_of(values), values.itemsize == 4, len(values), width, line, round_up(line, 8), 0,
+        NULL, NULL,
     )
 
 
-cdef void moments_task(void* context, Py_ssize_t block, Worker* worker) noexcept nogil:
-    cdef Columns job = (<Columns*>context)[0]
-    cdef double* out = <double*>job.out + block * N_MOMENTS * job.width
-    cdef Py_ssize_t start = block * job.block_rows, end = min(start + job.block_rows, job.n_rows)
-    cdef Py_ssize_t stop, column, row, i
-    cdef vec least, largest, total, squares, value
-    for column in range(job.width):
-        out[column], out[job.width + column] = INFINITY, -INFINITY
-        out[2 * job.width + column], out[3 * job.width + column] = 0, 0
-    while start < end:
-        stop = min(start + CACHED_VALUES // job.width + 8, end)
-        for i in range(ceil_div(job.width, LANES)):
-            column = i * LANES
-            least, largest, total, squares = splat(INFINITY), splat(-INFINITY), splat(0), splat(0)
-            for row in range(start, stop):
-                value = framed(&job, row, column)
-                least, largest = vmin(least, value), vmax(largest, value)
-                total, squares = total + value, fmadd(value, value, squares)
-            merge_moments(
-                out + column, job.width, job.width - column, least, largest, total, squares
-            )
-        start = stop
+cdef void lay_out(Columns* job, const double* frame, int n_factors, Arena* arena) noexcept nogil:
+    cdef Py_ssize_t copy, column
+    cdef int factor
+    job.frame = <double*>allocate_zeros(arena, n_factors * job.pitch, sizeof(double))
+    for factor in range(0 if arena.failed else n_factors):
+        for copy in range(job.line // job.width):
+            for column in range(job.width):
+                job.frame[factor * job.pitch + copy * job.width + column] = (
+                    frame[factor * job.width + column]
+                )
 
 
-cdef inline void merge_moments(
-    double* out, Py_ssize_t width, Py_ssize_t n, vec least, vec largest, vec total, vec squares
+cdef inline void add_lines(
+    const Columns* job, Py_ssize_t start, Py_ssize_t end, Py_ssize_t place, double* out
 ) noexcept nogil:
-    store_some(out, vmin(least, load_some(out, n)), n)
-    store_some(out + width, vmax(largest, load_some(out + width, n)), n)
-    store_some(out + 2 * width, total + load_some(out + 2 * width, n), n)
-    store_some(out + 3 * width, squares + load_some(out + 3 * width, n), n)
+    """For one vector of each."""
+    cdef Py_ssize_t pitch = job.pitch, cell = start * job.line + place, _
+    cdef int n = <int>min(job.line - place, <int>LANES)
+    cdef vec unit = load(job.frame + place), origin = load(job.frame + pitch + place), value
+    cdef vec least = load(out + LEAST * pitch), largest = load(out + LARGEST * pitch)
+    cdef vec total = splat(0), squares = splat(0)
+    for _ in range(start, end):
+        if job.is_float32:
+            value = widen_load_first(<const float*>job.values + cell, n)
+        else:
+            value = load_some(<const double*>job.values + cell, n)
+        value, cell = value * unit - origin, cell + job.line
+        least, largest = vmin(least, value), vmax(largest, value)
+        total, squares = total + value, fmadd(value, value, squares)
+    store(out + LEAST * pitch, least)
+    store(out + LARGEST * pitch, largest)
+    store(out + TOTAL * pitch, total + load(out + TOTAL * pitch))
+    store(out + SQUARES * pitch, squares + load(out + SQUARES * pitch))
 
 
-def moments(
-    const floating[:, ::1] values, const double[:, ::1] frame, double[:, :, ::1] out,
-    Monitor monitor,
-):
-    """Per block of rows: the least, the largest, the sum and the sum of squares, in the frame."""
-    cdef Columns job = Columns(
-        &values[0, 0], floating is float, values.shape[0], values.shape[1],
-        ceil_div(values.shape[0], out.shape[0]), &frame[0, 0], &out[0, 0, 0],
-    )
-    with nogil:
-        run_tasks(&monitor.team, moments_task, &job, out.shape[0])
+cdef void clear_moments(double* out, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        out[LEAST * n + i], out[LARGEST * n + i] = INFINITY, -INFINITY
+        out[TOTAL * n + i] = out[SQUARES * n + i] = 0
+
+
+cdef void moments_task(void* context, Py_ssize_t stripe, Worker* worker) noexcept nogil:
+    cdef Columns job = (<Columns*>context)[0]
+    cdef double* out = <double*>job.out + stripe * N_MOMENTS * job.pitch
+    cdef Py_ssize_t start = stripe * job.task_lines, n_read = 0, stop, v
+    cdef Py_ssize_t end = min(start + job.task_lines, job.n_rows * job.width // job.line)
+    clear_moments(out, job.pitch)
+    while start < end:
+        stop = min(start + CACHED_VALUES // job.line + 8, end)
+        for v in range(ceil_div(job.line, LANES)):
+            add_lines(&job, start, stop, v * LANES, out + v * LANES)
+        start, n_read = stop, n_read + 1
+        if n_read % 64 == 0 and should_stop(&worker.alone):
+            return
+
+
+cdef inline void merge(
+    double* out, Py_ssize_t width, double least, double largest, double total, double squares
+) noexcept nogil:
+    out[LEAST * width] = min(out[LEAST * width], least)
+    out[LARGEST * width] = max(out[LARGEST * width], largest)
+    out[TOTAL * width] += total
+    out[SQUARES * width] += squares
+
+
+cdef bint sum_columns(Columns job, const double* frame, Team* team, double* out) noexcept nogil:
+    """The moments of value x unit - origin. Return False if memory ran out or the call ended."""
+    cdef Py_ssize_t width = job.width, pitch = job.pitch, n_lines = job.n_rows * width // job.line
+    cdef Py_ssize_t n_stripes, stripe, row, column
+    cdef Arena arena = Arena(NULL, False)
+    cdef const double* own
+    cdef double value
+    job.task_lines = max(TASK_VALUES // job.line, 64, ceil_div(n_lines, MOST_STRIPES))
+    n_stripes = ceil_div(n_lines, job.task_lines)
+    job.out = allocate(&arena, n_stripes * N_MOMENTS * pitch, sizeof(double))
+    lay_out(&job, frame, 2, &arena)
+    clear_moments(out, width)
+    if not arena.failed:
+        run_tasks(team, moments_task, &job, n_stripes)
+    for stripe in range(0 if arena.failed or team.signals.stopped else n_stripes):
+        for row in range(job.line // width):
+            own = <double*>job.out + stripe * N_MOMENTS * pitch + row * width
+            for column in range(width):
+                merge(
+                    out + column, width, own[column], own[pitch + column], own[2 * pitch + column],
+                    own[3 * pitch + column],
+                )
+    for row in range(n_lines * job.line // width, job.n_rows):
+        for column in range(width):
+            if job.is_float32:
+                value = (<const float*>job.values)[row * width + column]
+            else:
+                value = (<const double*>job.values)[row * width + column]
+            value = value * frame[column] - frame[width + column]
+            merge(out + column, width, value, value, value, value * value)
+    release(&arena)
+    return not (arena.failed or team.signals.stopped)
+
+
+cdef int finish(bint succeeded, Monitor monitor) except -1:
     monitor.raise_if_stopped()
+    if not succeeded:
+        raise MemoryError
+    return 0
 
 
-cdef inline void rescale_rows(
+def moments(values, const double[:, ::1] frame, double[:, ::1] out, Monitor monitor):
+    """The least, the largest, the sum and the sum of squares of value x frame[0] - frame[1]."""
+    cdef Columns job = columns_of(values)
+    cdef bint succeeded
+    with nogil:
+        succeeded = sum_columns(job, &frame[0, 0], &monitor.team, &out[0, 0])
+    finish(succeeded, monitor)
+
+
+cdef bint fit_frame(
+    Columns job, bint by_range, bint is_extreme, Team* team, double* frame, double* found
+) noexcept nogil:
+    cdef Py_ssize_t width = job.width, n = job.n_rows, i
+    cdef Columns first = job
+    cdef double spread
+    first.n_rows = n if by_range else min(n // ANCHOR_SHARE + 8, n)
+    for i in range(width):
+        frame[UNIT * width + i], frame[ORIGIN * width + i], frame[REST * width + i] = 1, 0, 0
+    if is_extreme and not sum_columns(job, frame, team, found):
+        return False
+    for i in range(width if is_extreme else 0):
+        spread = max(fabs(found[LEAST * width + i]), fabs(found[LARGEST * width + i]))
+        frame[UNIT * width + i] = max(power_of_two(spread, 0), 2.0 ** -1000)
+    if not sum_columns(first, frame, team, found):
+        return False
+    for i in range(width):  # in a constant column, this is exactly its value
+        frame[ORIGIN * width + i] = found[LEAST * width + i] if by_range else min(
+            max(found[TOTAL * width + i] / first.n_rows, found[LEAST * width + i]),
+            found[LARGEST * width + i],
+        )
+    if not by_range and not sum_columns(job, frame, team, found):
+        return False
+    for i in range(width):
+        spread = found[LARGEST * width + i] - found[LEAST * width + i]
+        if not by_range:
+            frame[REST * width + i] = found[TOTAL * width + i] / n
+            spread = found[SQUARES * width + i] - found[TOTAL * width + i] * frame[REST * width + i]
+            spread = sqrt(max(spread, 0) / max(n - 1, 1))
+        frame[SPREAD * width + i] = spread if spread > 0 else frame[UNIT * width + i]
+    return True
+
+
+def find_frame(values, bint by_range, bint is_extreme, frame, Monitor monitor):
+    """By range or by standard deviation. Extreme values get units that keep squares in range."""
+    cdef Columns job = columns_of(values)
+    cdef double* factors = <double*>address_of(frame)
+    cdef Arena arena = Arena(NULL, False)
+    cdef double* found = <double*>allocate(&arena, N_MOMENTS * job.width, sizeof(double))
+    cdef bint succeeded
+    with nogil:
+        succeeded = not arena.failed and fit_frame(
+            job, by_range, is_extreme, &monitor.team, factors, found
+        )
+    release(&arena)
+    finish(succeeded, monitor)
+
+
+cdef inline void rescale_lines(
     const Columns* job, const floating* values, floating* out, Py_ssize_t start
 ) noexcept nogil:
-    cdef Py_ssize_t width = job.width, row, column
-    cdef const double* frame = job.frame
-    for row in range(start, min(start + job.block_rows, job.n_rows)):
-        for column in range(width):
-            out[row * width + column] = <floating>(
-                (
-                    values[row * width + column] * frame[column]
-                    - frame[width + column] - frame[2 * width + column]
-                ) / frame[3 * width + column]
-            )
+    """Through a buffer, so that the loops are vectorised also where `out` is `values`."""
+    cdef Py_ssize_t pitch = job.pitch, place = 0, n, i
+    cdef Py_ssize_t end = min(start + job.task_lines * job.line, job.n_rows * job.width)
+    cdef double[STAGED_VALUES] staged
+    cdef const double* frame
+    while start < end:
+        n, frame = min(end - start, job.line - place, <int>STAGED_VALUES), job.frame + place
+        for i in range(n):
+            staged[i] = (
+                values[start + i] * frame[i] - frame[pitch + i] - frame[2 * pitch + i]
+            ) / frame[3 * pitch + i]
+        for i in range(n):
+            out[start + i] = <floating>staged[i]
+        start, place = start + n, place + n if place + n < job.line else 0
 
 
-cdef void rescale_task(void* context, Py_ssize_t block, Worker* worker) noexcept nogil:
-    cdef Columns* job = <Columns*>context
+cdef void rescale_task(void* context, Py_ssize_t task, Worker* worker) noexcept nogil:
+    cdef Columns job = (<Columns*>context)[0]
+    cdef Py_ssize_t start = task * job.task_lines * job.line
     if job.is_float32:
-        rescale_rows(job, <float*>job.values, <float*>job.out, block * job.block_rows)
+        rescale_lines(&job, <float*>job.values, <float*>job.out, start)
     else:
-        rescale_rows(job, <double*>job.values, <double*>job.out, block * job.block_rows)
+        rescale_lines(&job, <double*>job.values, <double*>job.out, start)
 
 
-def rescale(
-    const floating[:, ::1] values, const double[:, ::1] frame, floating[:, ::1] out,
-    Monitor monitor,
-):
-    """(value * frame[0] - frame[1] - frame[2]) / frame[3], by column."""
-    cdef Columns job = Columns(
-        &values[0, 0], floating is float, values.shape[0], values.shape[1],
-        32 * CACHED_VALUES // values.shape[1] + 1, &frame[0, 0], &out[0, 0],
-    )
+def rescale(values, const double[:, ::1] frame, out, Monitor monitor):
+    cdef Columns job = columns_of(values)
+    cdef Arena arena = Arena(NULL, False)
+    job.out, job.task_lines = <void*>address_of(out), 4 * TASK_VALUES // job.line + 1
     with nogil:
-        run_tasks(&monitor.team, rescale_task, &job, ceil_div(job.n_rows, job.block_rows))
-    monitor.raise_if_stopped()
+        lay_out(&job, &frame[0, 0], N_FACTORS, &arena)
+        if not arena.failed:
+            run_tasks(
+                &monitor.team, rescale_task, &job,
+                ceil_div(job.n_rows * job.width, job.task_lines * job.line),
+            )
+    release(&arena)
+    finish(not arena.failed, monitor)

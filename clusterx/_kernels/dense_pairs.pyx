@@ -1,6 +1,7 @@
 """Tiles of distances between dense rows, in any metric."""
 
 from libc.stdint cimport int64_t
+from libc.string cimport memcpy
 
 from clusterx._kernels cimport metrics
 from clusterx._kernels.dense_source cimport Source, column_row
@@ -9,7 +10,8 @@ from clusterx._kernels.metrics cimport Metric, finish_sums, redo_pair, sum_strip
 from clusterx._kernels.pairs cimport Pairs, Span, wrap_pairs
 from clusterx._kernels.runtime cimport Arena, Monitor, Team, Worker, allocate, release, run_tasks
 from clusterx._kernels.tile cimport (
-    PANEL, PANEL_VECS, TILE_ROWS, FullStrip, OneRow, Strip, TwoRows, height_of, pack_panel,
+    PANEL, PANEL_VECS, TILE_ROWS, FullStrip, OneRow, Strip, TallStrip, TwoRows, height_of,
+    pack_panel, vecs_of,
 )
 from clusterx._kernels.vector cimport (
     LANES, ceil_div, less_mask, lowest_bit, prefetch, real, round_up, splat, store, store_some, vec,
@@ -100,30 +102,30 @@ cdef void fill_strip(
     const real* panels, real** out,
 ) noexcept nogil:
     cdef const Metric* metric = &source.metric
-    cdef int height = height_of(strip), row, v, i
+    cdef int height = height_of(strip), n_vecs = vecs_of(strip), row, v, i
     cdef Py_ssize_t n_columns = columns.end - columns.start, done = 0
     cdef vec[TILE_ROWS * PANEL_VECS] values
     for row in range(height):
         strip.rows[row] = source.x + rows[min(row, n_rows - 1)] * metric.width
     while done < n_columns:
         sum_strip(metric, strip, panels + done * metric.width, values)
-        finish_sums(metric, values, height * PANEL_VECS)
+        finish_sums(metric, values, height * n_vecs)
         if metric.redo != metrics.NEVER:
-            for i in range(n_rows * PANEL_VECS):
+            for i in range(n_rows * n_vecs):
                 redo_doubtful(
-                    source, strip.rows[i // PANEL_VECS],
-                    columns.start + done + i % PANEL_VECS * LANES, values + i,
+                    source, strip.rows[i // n_vecs],
+                    columns.start + done + i % n_vecs * LANES, values + i,
                 )
         if metric.is_similarity:
-            for i in range(height * PANEL_VECS):
+            for i in range(height * n_vecs):
                 values[i] = splat(1) - values[i]
         for row in range(n_rows):
-            for v in range(PANEL_VECS):
+            for v in range(n_vecs):
                 if n_columns - done >= PANEL:
-                    store(out[row] + done + v * LANES, values[row * PANEL_VECS + v])
+                    store(out[row] + done + v * LANES, values[row * n_vecs + v])
                 else:
                     store_some(
-                        out[row] + done + v * LANES, values[row * PANEL_VECS + v],
+                        out[row] + done + v * LANES, values[row * n_vecs + v],
                         n_columns - done - v * LANES,
                     )
         done += PANEL
@@ -136,6 +138,7 @@ cdef void fill(
     cdef const Source* source = <const Source*>context
     cdef const real* panels = <real*>scratch
     cdef FullStrip full
+    cdef TallStrip tall
     cdef TwoRows two
     cdef OneRow one
     cdef Py_ssize_t done = 0
@@ -144,6 +147,10 @@ cdef void fill(
         pack_panels(source, columns, <real*>scratch)
     else:
         panels = source.panels + columns.start * source.metric.width
+    while columns.end - columns.start <= LANES and done + 2 < n_rows:
+        height = <int>min(n_rows - done, height_of(&tall))
+        fill_strip(source, &tall, rows + done, height, columns, panels, <real**>out + done)
+        done += height
     while done < n_rows:
         height = <int>min(n_rows - done, <int>TILE_ROWS)
         if height > 2:
@@ -202,19 +209,18 @@ cdef void open_source(Source* source, Dense x, Dense y, Team* team, Arena* arena
         pick(source, NULL, y.n, team)
 
 
-cdef Metric[4] kept_metrics
+def packed(recipe):
+    """As `open_pairs` takes it. It must have no parameters, masks or extra cells."""
+    cdef Metric metric = read_recipe(recipe, 0, NULL)
+    return (<char*>&metric)[:sizeof(Metric)]
 
 
-def keep_recipes(recipes):
-    """Those of the metrics that `open_pairs` takes by number."""
-    for number, recipe in zip(range(4), recipes):
-        kept_metrics[number] = read_recipe(recipe, 0, NULL)
-
-
-cdef Pairs* open_pairs(Dense x, Dense y, int metric, Team* team, Arena* arena) noexcept nogil:
+cdef Pairs* open_pairs(
+    Dense x, Dense y, const char* metric, Team* team, Arena* arena
+) noexcept nogil:
     cdef Source* source = <Source*>allocate(arena, 1, sizeof(Source))
     if not arena.failed:
-        source.metric = kept_metrics[metric]
+        memcpy(&source.metric, metric, sizeof(Metric))
         source.metric.n_values = source.metric.mask_start = source.metric.width = x.width
         open_source(source, x, y, team, arena)
     return <Pairs*>source

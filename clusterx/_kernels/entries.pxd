@@ -52,7 +52,8 @@ ctypedef struct Expectation:
     bint is_singular
 
 ctypedef bint (*FindExtent)(const void*, Py_ssize_t, Team*, Extent*) noexcept nogil
-ctypedef Pairs* (*OpenPairs)(Dense, Dense, int, Team*, Arena*) noexcept nogil
+ctypedef bint (*ScaleRows)(Dense, bint, void*) noexcept nogil
+ctypedef Pairs* (*OpenPairs)(Dense, Dense, const char*, Team*, Arena*) noexcept nogil
 ctypedef bint (*StorePairs)(
     const Pairs*, void*, Py_ssize_t, Py_ssize_t, bint, bint, Team*
 ) noexcept nogil
@@ -63,7 +64,12 @@ ctypedef bint (*LinkCenters)(Dense, const double*, int, bint, Team*, double*) no
 ctypedef bint (*LinkRows)(
     Pairs*, const double*, int, double, Py_ssize_t, Team*, double*
 ) noexcept nogil
-ctypedef bint (*SpanRows)(Pairs*, Dense, int, const double*, Team*, void*, bint) noexcept nogil
+ctypedef bint (*LinkInCache)(
+    const Pairs*, const double*, int, double, bint, Team*, double*
+) noexcept nogil
+ctypedef bint (*SpanRows)(
+    Pairs*, bint, Dense, int, const double*, Team*, void*, bint
+) noexcept nogil
 
 
 cdef inline object offered(void* function):

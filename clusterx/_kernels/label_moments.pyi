@@ -1,12 +1,11 @@
 from clusterx._base.types import Array
 from clusterx._kernels.runtime import Monitor
 
-def sum_about(
+def moments_by_label(
     values: Array,
     scale: float,
     labels: Array,
-    anchors: Array,
-    offsets: Array | None,
-    sums: Array,
+    out: Array,
+    distances: Array | None,
     monitor: Monitor,
 ) -> None: ...

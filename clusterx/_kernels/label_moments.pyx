@@ -1,72 +1,159 @@
-"""Sums over the rows of each label, about a centre that is one of them plus an offset."""
+"""The mean and the scatter of each label's rows.
+
+One pass sums about each label's first row. Where that lies so far out that digits were lost, or
+distances are wanted, a second pass sums about the means.
+"""
 
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t
+from libc.string cimport memset
 
 from clusterx._kernels.arrays cimport address_of
-from clusterx._kernels.runtime cimport Monitor, Worker, run_tasks, should_stop
+from clusterx._kernels.runtime cimport (
+    Arena, Monitor, Team, Worker, allocate, allocate_zeros, release, run_tasks, should_stop,
+)
 from clusterx._kernels.vector cimport (
     LANES, ceil_div, fmadd, load, load_first, round_up, splat, store, vec, wide_sum,
     widen_load_first,
 )
 
 
+cdef enum:
+    MOST_STRIPES = 64
+    STRIPE_VALUES = 1 << 15
+    GAP = 32  # between two stripes' sums, which different threads write
+    MOST_CANCELLED = 256  # times what is left of a sum of squares
+
 ctypedef struct Sums:
-    const char* values
+    const void* values
     bint is_float32
     Py_ssize_t n
     Py_ssize_t width
-    Py_ssize_t pitch
+    Py_ssize_t padded
+    Py_ssize_t pitch  # by label: gaps, squares, and then the rows and their distances
     Py_ssize_t k
     Py_ssize_t n_stripes
     double scale
     const int32_t* labels
-    const double* anchors
-    const double* offsets  # or NULL, to sum the gaps
+    bint is_second
+    double* centers  # by label: the anchor row, and the mean's offset from it
     double* sums
+
+
+cdef inline vec cells_at(const Sums* job, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
+    cdef int n = <int>min(job.width - column, <int>LANES)
+    if job.is_float32:
+        return widen_load_first(<const float*>job.values + row * job.width + column, n)
+    return load_first(<const double*>job.values + row * job.width + column, n)
 
 
 cdef void stripe_task(void* context, Py_ssize_t stripe, Worker* worker) noexcept nogil:
     cdef Sums job = (<Sums*>context)[0]
-    cdef Py_ssize_t step = ceil_div(job.n, job.n_stripes), row, column, line
-    cdef double* sums = job.sums + stripe * job.k * job.pitch
+    cdef Py_ssize_t step = ceil_div(job.n, job.n_stripes), padded = job.padded, row, column
+    cdef double* sums = job.sums + stripe * (job.k * job.pitch + GAP)
+    cdef const double* center
+    cdef double* own
     cdef vec gap, squares
-    cdef int n
+    memset(sums, 0, job.k * job.pitch * sizeof(double))
     for row in range(stripe * step, min((stripe + 1) * step, job.n)):
         if row & 4095 == 4095 and should_stop(&worker.alone):
             return
-        line, column, squares = job.labels[row] * job.pitch, 0, splat(0)
-        if line < 0:
+        if job.labels[row] < 0:
             continue
+        own, center = sums + job.labels[row] * job.pitch, job.centers + job.labels[row] * 2 * padded
+        column, squares = 0, splat(0)
         while column < job.width:
-            n = <int>min(job.width - column, <int>LANES)
-            if job.is_float32:
-                gap = widen_load_first(<const float*>job.values + row * job.width + column, n)
+            gap = fmadd(cells_at(&job, row, column), splat(job.scale), -load(center + column))
+            if job.is_second:
+                gap = gap - load(center + padded + column)
+                squares = fmadd(gap, gap, squares)
             else:
-                gap = load_first(<const double*>job.values + row * job.width + column, n)
-            gap = fmadd(gap, splat(job.scale), -load(job.anchors + line + column))
-            if job.offsets != NULL:
-                gap = gap - load(job.offsets + line + column)
-                gap = gap * gap
-                squares = squares + gap
-            store(sums + line + column, load(sums + line + column) + gap)
+                store(own + column, load(own + column) + gap)
+            store(own + padded + column, fmadd(gap, gap, load(own + padded + column)))
             column += LANES
-        sums[line + round_up(job.width, 8)] += 1 if job.offsets == NULL else sqrt(wide_sum(squares))
+        own[2 * padded] += sqrt(wide_sum(squares)) if job.is_second else 1
 
 
-def sum_about(
-    values, double scale, const int32_t[::1] labels, const double[:, ::1] anchors, offsets,
-    double[:, :, ::1] sums, Monitor monitor,
+cdef bint run_pass(Sums* job, Team* team) noexcept nogil:
+    """It leaves the totals in the first stripe's place, unless the call has ended."""
+    cdef Py_ssize_t n_sums = job.k * job.pitch, stripe, i
+    run_tasks(team, stripe_task, job, job.n_stripes)
+    if team.signals.stopped:
+        return False
+    for stripe in range(1, job.n_stripes):
+        for i in range(n_sums):
+            job.sums[i] += job.sums[stripe * (n_sums + GAP) + i]
+    return True
+
+
+cdef void set_anchors(Sums* job, char* is_found) noexcept nogil:
+    cdef Py_ssize_t n_left = job.k, row = 0, v
+    while n_left > 0 and row < job.n:
+        if job.labels[row] >= 0 and not is_found[job.labels[row]]:
+            is_found[job.labels[row]], n_left = True, n_left - 1
+            for v in range(ceil_div(job.width, LANES)):
+                store(
+                    job.centers + job.labels[row] * 2 * job.padded + v * LANES,
+                    cells_at(job, row, v * LANES) * splat(job.scale),
+                )
+        row += 1
+
+
+cdef void find_moments(Sums* job, Team* team, double* out, double* distances) noexcept nogil:
+    cdef Py_ssize_t width = job.width, padded = job.padded, n_cells = job.k * width, j, i
+    cdef bint has_lost_digits = False
+    cdef const double* own
+    cdef double* center
+    cdef double left
+    if not run_pass(job, team):
+        return
+    for j in range(job.k):
+        own, center = job.sums + j * job.pitch, job.centers + j * 2 * padded
+        for i in range(width):
+            center[padded + i] = own[i] / own[2 * padded]
+            left = own[padded + i] - own[i] * center[padded + i]
+            has_lost_digits |= own[padded + i] > MOST_CANCELLED * left
+            out[j * width + i], out[n_cells + j * width + i] = center[i], center[padded + i]
+            out[2 * n_cells + j * width + i] = left
+    job.is_second = True
+    if not ((has_lost_digits or distances != NULL) and run_pass(job, team)):
+        return
+    for j in range(job.k):
+        own = job.sums + j * job.pitch
+        for i in range(width if has_lost_digits else 0):
+            out[2 * n_cells + j * width + i] = own[padded + i]
+        if distances != NULL:
+            distances[j] = own[2 * padded]
+
+
+def moments_by_label(
+    values, double scale, const int32_t[::1] labels, double[:, :, ::1] out, distances,
+    Monitor monitor,
 ):
-    """By stripe and label. Without offsets: the gaps, and after padding to 8, the rows.
+    """Times `scale`, by label and column: an anchor row, the mean's offset from it, and the squares
+    about the mean. Unless `distances` is None, also the summed distances to the mean.
 
-    With them: the squared gaps, and the distances. Rows labelled -1 are skipped.
+    Each label has a row. Rows labelled -1 are skipped.
     """
+    cdef Py_ssize_t n = labels.shape[0], k = out.shape[1], width = out.shape[2]
+    cdef Py_ssize_t padded = round_up(width, 8)
+    cdef double* summed = <double*>address_of(distances)
+    cdef Arena arena = Arena(NULL, False)
     cdef Sums job = Sums(
-        <const char*>address_of(values), values.itemsize == 4, values.shape[0], values.shape[1],
-        sums.shape[2], sums.shape[1], sums.shape[0], scale, &labels[0], &anchors[0, 0],
-        <const double*>address_of(offsets), &sums[0, 0, 0],
+        address_of(values), values.itemsize == 4, n, width, padded, 2 * padded + 8, k,
+        min(
+            max(n // max(STRIPE_VALUES // padded, 64 * k), 1), <int>MOST_STRIPES
+        ), scale, &labels[0],
+        False, NULL, NULL,
     )
-    with nogil:
-        run_tasks(&monitor.team, stripe_task, &job, job.n_stripes)
+    cdef char* is_found = <char*>allocate_zeros(&arena, k, 1)
+    job.centers = <double*>allocate_zeros(&arena, 2 * k * padded, sizeof(double))
+    job.sums = <double*>allocate(&arena, job.n_stripes * (k * job.pitch + GAP), sizeof(double))
+    if not arena.failed:
+        with nogil:
+            set_anchors(&job, is_found)
+            find_moments(&job, &monitor.team, &out[0, 0, 0], summed)
+    release(&arena)
     monitor.raise_if_stopped()
+    if arena.failed:
+        raise MemoryError

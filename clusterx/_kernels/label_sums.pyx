@@ -6,7 +6,7 @@ on both sides. Blocks then meet as in a round-robin tournament, so no two tasks 
 
 from libc.stdint cimport int32_t, int64_t
 
-from clusterx._kernels.pairs cimport BLOCK_STEP, Pairs, Span, fill_block, pairs_of
+from clusterx._kernels.pairs cimport BLOCK_STEP, Pairs, Span, cached_columns, fill_block, pairs_of
 from clusterx._kernels.runtime cimport (
     Arena, Monitor, Worker, allocate_zeros, count_steps, release, run_tasks, should_stop,
 )
@@ -154,7 +154,9 @@ def sum_by_label(
     sweep.n_rows, sweep.columns = rows.shape[0], Span(columns.start, columns.stop)
     sweep.unit, sweep.squares, sweep.are_rows = unit, squares, relation != "others"
     sweep.sums, sweep.pitch = &sums[0, 0], sums.shape[1]
-    sweep.block = min(round_up(len(columns) // 16 + 1, BLOCK_STEP), <int>MOST_COLUMNS)
+    sweep.block = min(
+        round_up(len(columns) // 16 + 1, BLOCK_STEP), <int>MOST_COLUMNS, cached_columns(sweep.pairs)
+    )
     sweep.n_blocks = ceil_div(len(columns), sweep.block)
     sweep.scratch_bytes = round_up(
         STRIP_ROWS * PITCH * sizeof(real) + sweep.pairs.scratch_bytes, 64

@@ -1,16 +1,14 @@
-from clusterx._kernels.entries cimport Dense, LinkRows, SpanRows
+from clusterx._kernels.entries cimport Dense
+from clusterx._kernels.pairs cimport Pairs
 from clusterx._kernels.runtime cimport Arena, Team
 
 
 cdef enum:
     SINGLE = -1  # beside the methods of merging/clusters.pxd
+    MOST_IN_CACHE = 256  # rows whose whole matrix is the quickest way
 
-cdef SpanRows span
-cdef LinkRows link_rows
-
-cpdef bint suits_tree(Py_ssize_t n, Py_ssize_t width, int method) noexcept nogil
-cpdef Py_ssize_t rows_to_hold(Py_ssize_t n, Py_ssize_t cache_bytes) noexcept nogil
-cdef Dense in_float64(Dense rows, int exponent, Team* team, Arena* arena) noexcept nogil
+cdef Pairs* open_pairs(Dense x, Dense y, int metric, Team* team, Arena* arena) noexcept nogil
 cdef bint link_points(
-    Dense rows, const double* weights, int method, int metric, Team* team, double* matrix
+    Dense rows, const double* weights, int method, int metric, bint in_cache, Team* team,
+    double* matrix,
 ) noexcept nogil

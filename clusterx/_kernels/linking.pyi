@@ -2,8 +2,9 @@ from clusterx._base.types import Array
 from clusterx._kernels.runtime import Call
 
 METRICS: tuple[str, ...]
+ROWS_IN_CACHE: int
 
-def connect(load: object) -> None: ...
+def connect(load: object, recipe_for: object) -> None: ...
 def method_number(method: str) -> int: ...
 def suits_tree(n: int, width: int, method: int) -> bool: ...
 def rows_to_hold(n: int, cache_bytes: int) -> int: ...
@@ -14,7 +15,8 @@ class PointCall(Call):
         values: Array,
         largest: float,
         weights: Array | None,
-        method: int,
+        method: str,
         metric: str,
+        in_cache: bool,
         matrix: Array,
     ) -> None: ...

@@ -1,10 +1,13 @@
-"""Linkage of points that needs no pairs: by centres, and single linkage by a k-d tree."""
+"""Linkage of points in a plain metric, from the rows to the matrix in one call."""
 
 from libc.math cimport ldexp, log2, sqrt
 
 from clusterx._kernels.arrays cimport address_of
-from clusterx._kernels.entries cimport Dense, LinkCenters, LinkRows, SpanRows, exponent_of, taken
+from clusterx._kernels.entries cimport (
+    Dense, LinkCenters, LinkInCache, LinkRows, OpenPairs, SpanRows, exponent_of, taken,
+)
 from clusterx._kernels.merging.clusters cimport WARD, method_named
+from clusterx._kernels.pairs cimport Pairs
 from clusterx._kernels.runtime cimport Arena, Call, Team, allocate, release, should_stop
 
 
@@ -21,21 +24,35 @@ cdef enum:
     LEAST_CACHE_ROWS = 8
 
 cdef Py_ssize_t DEFAULT_CACHE_BYTES = 4_000_000_000
+cdef SpanRows span
+cdef LinkRows link_rows
+cdef LinkInCache link_in_cache
 cdef LinkCenters link_by_boxes, link_by_tiles
+cdef OpenPairs[2] open_dense  # by is_float32
+cdef const char* recipes[2][4]  # and by metric
+cdef list packed_recipes = []
 
 METRICS = ("euclidean", "sqeuclidean", "manhattan", "chebyshev")
+ROWS_IN_CACHE = MOST_IN_CACHE
 
 
-def connect(load):
-    """Call this first, with the loader of variants."""
-    global span, link_rows, link_by_boxes, link_by_tiles
+def connect(load, recipe_for):
+    """Call this first, with the loader of variants and a source of recipes by name and itemsize."""
+    global span, link_rows, link_in_cache, link_by_boxes, link_by_tiles
+    for is_float32, itemsize in enumerate((8, 4)):
+        open_dense[is_float32] = <OpenPairs>taken(load("dense_pairs", itemsize).OPEN_PAIRS)
+        for metric, name in enumerate(METRICS):
+            recipe = load("dense_pairs", itemsize).packed(recipe_for(name, itemsize))
+            packed_recipes.append(recipe)
+            recipes[is_float32][metric] = recipe
+    link_in_cache = <LinkInCache>taken(load("row_linkage", 8).LINK_IN_CACHE)
     span = <SpanRows>taken(load("spanning_tree", 8).SPAN)
     link_rows = <LinkRows>taken(load("row_linkage", 8).LINK_ROWS)
     link_by_boxes = <LinkCenters>taken(load("center_linkage", 8).LINK_CENTERS)
     link_by_tiles = <LinkCenters>taken(load("center_linkage", 4).LINK_CENTERS)
 
 
-def method_number(str method):
+cpdef int method_number(str method):
     return SINGLE if method == "single" else method_named(method)
 
 
@@ -73,26 +90,59 @@ cdef Dense in_float64(Dense rows, int exponent, Team* team, Arena* arena) noexce
     return Dense(values, rows.n, rows.width, False, ldexp(rows.largest, exponent))
 
 
-cdef bint link_points(
-    Dense rows, const double* weights, int method, int metric, Team* team, double* matrix
+cdef Pairs* open_pairs(Dense x, Dense y, int metric, Team* team, Arena* arena) noexcept nogil:
+    return open_dense[x.is_float32](x, y, recipes[x.is_float32][metric], team, arena)
+
+
+cdef bint link_pairs(
+    Dense points, const double* weights, int method, int metric, bint in_cache, Team* team,
+    double* matrix,
 ) noexcept nogil:
-    """For two rows or more, and weights up to about 1."""
-    cdef bint is_scaled = metric <= SQEUCLIDEAN or rows.largest > 1e300, has_memory
+    cdef Arena arena = Arena(NULL, False)
+    cdef Pairs* pairs = open_pairs(points, points, metric, team, &arena)
+    cdef bint has_memory
+    if arena.failed or team.signals.stopped:
+        has_memory = not arena.failed
+    elif method == SINGLE:
+        has_memory = span(pairs, in_cache, points, 0, NULL, team, matrix, True)
+    elif in_cache:
+        has_memory = link_in_cache(pairs, weights, method, 1, method >= WARD, team, matrix)
+    else:
+        has_memory = link_rows(pairs, weights, method, 1, rows_to_hold(points.n, -1), team, matrix)
+    release(&arena)
+    return has_memory
+
+
+cdef bint link_points(
+    Dense rows, const double* weights, int method, int metric, bint in_cache, Team* team,
+    double* matrix,
+) noexcept nogil:
+    """For two rows or more, weights up to about 1, and any method but RMS."""
+    cdef bint by_tree = not in_cache and suits_tree(rows.n, rows.width, method), has_memory
+    cdef bint is_plain = method < WARD and not (method == SINGLE and (by_tree or in_cache))
+    cdef bint in_squares = metric == EUCLIDEAN and not is_plain
+    cdef bint is_scaled = not is_plain and (metric <= SQEUCLIDEAN or rows.largest > 1e300)
     cdef int exponent = is_scaled * (CELL_EXPONENT - exponent_of(rows.largest))
     cdef Arena arena = Arena(NULL, False)
     cdef Dense points = in_float64(rows, exponent, team, &arena)
     cdef Py_ssize_t i
     if arena.failed or team.signals.stopped:
         has_memory = not arena.failed
-    elif method == SINGLE:
-        has_memory = span(NULL, points, max(metric - SQEUCLIDEAN, 0), NULL, team, matrix, True)
-    elif suits_tree(rows.n, rows.width, method):
+    elif method == SINGLE and by_tree:
+        has_memory = span(
+            NULL, False, points, max(metric - SQEUCLIDEAN, 0), NULL, team, matrix, True
+        )
+    elif in_cache or method < WARD:
+        has_memory = link_pairs(
+            points, weights, method, SQEUCLIDEAN if in_squares else metric, in_cache, team, matrix
+        )
+    elif by_tree:
         has_memory = link_by_boxes(points, weights, method, True, team, matrix)
     else:
         has_memory = link_by_tiles(points, weights, method, False, team, matrix)
     release(&arena)
     for i in range(rows.n - 1):
-        if method == SINGLE and metric == EUCLIDEAN:
+        if method == SINGLE and in_squares:
             matrix[4 * i + 2] = sqrt(matrix[4 * i + 2])
         matrix[4 * i + 2] = ldexp(matrix[4 * i + 2], -exponent * (1 + (metric == SQEUCLIDEAN)))
     return has_memory
@@ -102,18 +152,22 @@ cdef class PointCall(Call):
     cdef Dense rows
     cdef const double* weights
     cdef int method, metric
+    cdef bint in_cache
     cdef double* matrix
     cdef object arrays
 
     def __init__(
-        self, values, double largest, weights, int method, str metric, double[:, ::1] matrix
+        self, values, double largest, weights, str method, str metric, bint in_cache, matrix
     ):
-        self.arrays, self.matrix = (values, weights, matrix), &matrix[0, 0]
+        self.arrays, self.matrix = (values, weights, matrix), <double*>address_of(matrix)
         self.rows = Dense(
             address_of(values), len(values), values.shape[1], values.itemsize == 4, largest
         )
         self.weights = <const double*>address_of(weights)
-        self.method, self.metric = method, METRICS.index(metric)
+        self.method, self.metric = method_number(method), METRICS.index(metric)
+        self.in_cache = in_cache
 
     cdef bint run(self, Team* team) noexcept nogil:
-        return link_points(self.rows, self.weights, self.method, self.metric, team, self.matrix)
+        return link_points(
+            self.rows, self.weights, self.method, self.metric, self.in_cache, team, self.matrix
+        )

@@ -9,6 +9,7 @@ from clusterx._kernels.elementary cimport arcsine_of, power_of
 from clusterx._kernels.tile cimport (
     PANEL, PANEL_VECS, TILE_ROWS, AbsoluteGap, AnyGap, AnyPower, CappedGap, EitherSet, LargestGap,
     Product, RelativeGap, SharedBits, SquaredGap, Strip, WholePower, accumulate, height_of,
+    vecs_of,
 )
 from clusterx._kernels.vector cimport (
     LANES, fmadd, if_less, load, load_some, real, splat, store, vabs, vec, vmax, vmin, vsqrt,
@@ -64,7 +65,7 @@ ctypedef struct Metric:
 cdef inline void sum_strip(
     const Metric* metric, Strip* strip, const real* panel, vec* sums
 ) noexcept nogil:
-    cdef int height = height_of(strip)
+    cdef int height = height_of(strip), n_vecs = vecs_of(strip)
     cdef Py_ssize_t n = metric.n_values
     cdef vec[TILE_ROWS * PANEL_VECS] used
     cdef vec either
@@ -93,10 +94,10 @@ cdef inline void sum_strip(
         accumulate(&any_power, strip, panel, 0, n, sums)
     elif metric.sum == BIT_MISMATCHES or metric.sum == BIT_JACCARD:
         accumulate(<SharedBits*>NULL, strip, panel, 0, n, sums)
-        for i in range(height * PANEL_VECS):
+        for i in range(height * n_vecs):
             either = (
-                splat(strip.rows[i // PANEL_VECS][n])
-                + load(panel + n * PANEL + i % PANEL_VECS * LANES) - sums[i]
+                splat(strip.rows[i // n_vecs][n])
+                + load(panel + n * PANEL + i % n_vecs * LANES) - sums[i]
             )
             sums[i] = either - sums[i]
             if metric.sum == BIT_JACCARD:
@@ -107,12 +108,12 @@ cdef inline void sum_strip(
         if metric.sum == CAPPED_GAPS_OVER_USE:
             in_use.factors = metric.parameters + n  # its columns start at n
             accumulate(&in_use, strip, panel, n, 2 * n, used)
-            for i in range(height * PANEL_VECS):
+            for i in range(height * n_vecs):
                 sums[i] = if_less(splat(0), used[i], sums[i] / used[i], splat(metric.if_unused))
 
     if metric.mask_start < metric.width:
         accumulate(<SharedBits*>NULL, strip, panel, metric.mask_start, metric.width, used)
-        for i in range(height * PANEL_VECS):
+        for i in range(height * n_vecs):
             if metric.rescales_missing:
                 sums[i] = sums[i] * (splat(<real>n) / used[i])
             sums[i] = if_less(splat(0), used[i], sums[i], splat(NAN))

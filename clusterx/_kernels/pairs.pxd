@@ -51,6 +51,11 @@ cdef inline Py_ssize_t row_offset(Py_ssize_t n, Py_ssize_t row) noexcept nogil:
     return row * n - (row + 1) * (row + 2) // 2
 
 
+cdef inline Py_ssize_t cached_columns(const Pairs* pairs) noexcept nogil:
+    """For a block that many strips of rows meet in turn. A multiple of BLOCK_STEP."""
+    return max(2 * pairs.tile_columns // BLOCK_STEP, 1) * BLOCK_STEP
+
+
 cdef inline void list_rows(Span span, int64_t* rows) noexcept nogil:
     cdef Py_ssize_t row
     for row in range(span.start, span.end):

@@ -1,10 +1,11 @@
-"""Linkage by rows on demand: the Python entry point. The design is in merging/__init__.pxd."""
+"""Linkage from distances: the entry points. The design is in merging/__init__.pxd."""
 
 from libc.string cimport memset
 
 from clusterx._kernels.arrays cimport address_of
 from clusterx._kernels.entries cimport offered
 from clusterx._kernels.merging.clusters cimport Method, method_named
+from clusterx._kernels.merging.in_cache cimport InCache, open_in_cache
 from clusterx._kernels.merging.orders cimport begin_merging, finish_merging
 from clusterx._kernels.merging.row_state cimport Rows
 from clusterx._kernels.merging.rows cimport open_rows
@@ -26,10 +27,25 @@ cdef bint link_rows(
     return finish_merging(&rows.clusters, NULL, matrix)
 
 
-LINK_ROWS = offered(<void*>link_rows)
+cdef bint link_in_cache(
+    const Pairs* pairs, const double* weights, int method, double unit, bint are_squares,
+    Team* team, double* matrix,
+) noexcept nogil:
+    """The same for a few rows. A method that works on squares may be given those."""
+    cdef Team unpolled = Team(1, False, team.signals)  # a merge takes less time than the clock
+    cdef InCache own
+    own.clusters.method, own.clusters.n = <Method>method, pairs.n_rows
+    begin_merging(&own.clusters, &unpolled)
+    open_in_cache(&own, pairs, weights, unit, are_squares)
+    return finish_merging(&own.clusters, NULL, matrix)
+
+
+LINK_ROWS, LINK_IN_CACHE = offered(<void*>link_rows), offered(<void*>link_in_cache)
 
 
 cdef class RowCall(Call):
+    """With `most_held` 0, the whole matrix is held."""
+
     cdef Pairs* pairs
     cdef const double* weights
     cdef int method
@@ -44,6 +60,10 @@ cdef class RowCall(Call):
         self.method, self.unit = method_named(method), unit
 
     cdef bint run(self, Team* team) noexcept nogil:
+        if self.most_held == 0:
+            return link_in_cache(
+                self.pairs, self.weights, self.method, self.unit, False, team, &self.matrix[0, 0]
+            )
         return link_rows(
             self.pairs, self.weights, self.method, self.unit, self.most_held, team,
             &self.matrix[0, 0]

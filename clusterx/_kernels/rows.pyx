@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY, frexp, ldexp, sqrt
 from libc.stdint cimport int64_t
 
-from clusterx._kernels.entries cimport Extent, offered
+from clusterx._kernels.entries cimport Dense, Extent, offered
 from clusterx._kernels.runtime cimport Arena, Monitor, Team, Worker, allocate, release, run_tasks
 from clusterx._kernels.tile cimport PANEL, unpack_panel
 from clusterx._kernels.vector cimport (
@@ -170,6 +170,19 @@ cdef void scale_task(void* context, Py_ssize_t block, Worker* worker) noexcept n
             job.values + start, n, job.centers,
             NULL if job.unit_rows == NULL else job.unit_rows + start,
         )
+
+
+cdef bint scale_few(Dense rows, bint centers, void* out) noexcept nogil:
+    """Return False if one has no direction."""
+    cdef Py_ssize_t start, row
+    for row in range(rows.n):
+        start = row * rows.width
+        if not scale_row(<const real*>rows.values + start, rows.width, centers, <real*>out + start):
+            return False
+    return True
+
+
+SCALE_ROWS = offered(<void*>scale_few)
 
 
 def scale_rows(

@@ -11,6 +11,7 @@ ctypedef struct Signals:  # shared by all threads of a call
     int64_t steps_done
     double next_poll
     void* monitor
+    bint counts_steps  # only for a bar, since threads contend for the count
 
 ctypedef struct Team:
     int n_threads

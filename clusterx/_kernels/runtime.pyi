@@ -8,6 +8,7 @@ def pause_threads() -> bool: ...
 class Monitor:
     n_threads: int
     steps_done: int
+    counts_steps: bool
     def report(self) -> None: ...
 
 class Call:

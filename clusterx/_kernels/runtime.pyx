@@ -54,7 +54,7 @@ cdef class Monitor:
     """The Python side of a call's team of threads."""
 
     def __cinit__(self):
-        self.signals = Signals(0, 0, monotonic() + POLL_SECONDS, <void*>self)
+        self.signals = Signals(0, 0, monotonic() + POLL_SECONDS, <void*>self, False)
         self.team = Team(1, True, &self.signals)
 
     @property
@@ -72,6 +72,14 @@ cdef class Monitor:
     @steps_done.setter
     def steps_done(self, int64_t n_steps):
         self.signals.steps_done = n_steps
+
+    @property
+    def counts_steps(self):
+        return self.signals.counts_steps
+
+    @counts_steps.setter
+    def counts_steps(self, bint counts_steps):
+        self.signals.counts_steps = counts_steps
 
     def report(self):
         """Called at each poll, for subclasses to show progress."""
@@ -148,7 +156,8 @@ cdef bint should_stop(Team* team) noexcept nogil:
 
 
 cdef void count_steps(Team* team, int64_t n_steps) noexcept nogil:
-    fetch_add(&team.signals.steps_done, n_steps)
+    if team.signals.counts_steps:
+        fetch_add(&team.signals.steps_done, n_steps)
 
 
 ctypedef struct Queue:
@@ -159,14 +168,18 @@ ctypedef struct Queue:
     int64_t n_finished
 
 
+cdef inline void run_unless_stopped(Queue* queue, Py_ssize_t index, Worker* worker) noexcept nogil:
+    """The clock is not read for a lone task, which may take less time than reading it."""
+    if not (worker.alone.signals.stopped or (index > 0 and should_stop(&worker.alone))):
+        queue.task(queue.context, index, worker)
+
+
 cdef void serve(Team* team, Queue* queue, int slot) noexcept nogil:
     cdef Worker worker = Worker(slot, Team(1, team.is_caller and slot == 0, team.signals))
     cdef int64_t index = fetch_add(&queue.n_taken, 1)
     cdef int64_t n_served = 0, n_spins = 0
     while index < queue.n_tasks:
-        # The clock is not read for a lone task, which may take less time than reading it.
-        if not (team.signals.stopped or (index > 0 and should_stop(&worker.alone))):
-            queue.task(queue.context, index, &worker)
+        run_unless_stopped(queue, index, &worker)
         n_served += 1
         index = fetch_add(&queue.n_taken, 1)
     fetch_add(&queue.n_finished, n_served)
@@ -182,9 +195,12 @@ cdef void serve(Team* team, Queue* queue, int slot) noexcept nogil:
 cdef void run_tasks(Team* team, Task task, void* context, Py_ssize_t n_tasks) noexcept nogil:
     """Run tasks 0 to n_tasks - 1. Once the call is stopped, the rest are skipped."""
     cdef Queue queue = Queue(task, context, n_tasks, 0, 0)
+    cdef Worker worker = Worker(0, Team(1, team.is_caller, team.signals))
+    cdef Py_ssize_t index
     cdef int slot
     if team.n_threads == 1 or n_tasks <= 1:
-        serve(team, &queue, 0)
+        for index in range(n_tasks):
+            run_unless_stopped(&queue, index, &worker)
         return
     for slot in prange(team.n_threads, num_threads=team.n_threads, schedule="static"):
         serve(team, &queue, slot)

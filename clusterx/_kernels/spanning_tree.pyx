@@ -8,6 +8,7 @@ from clusterx._kernels.runtime cimport Arena, Call, Monitor, Team, allocate, rel
 from clusterx._kernels.spanning cimport by_tree
 from clusterx._kernels.spanning.by_tiles cimport order_by_prim, span_by_tiles
 from clusterx._kernels.spanning.by_tree cimport Gap, span_by_tree
+from clusterx._kernels.spanning.in_cache cimport span_in_cache
 
 
 cdef dict GAPS = {
@@ -18,7 +19,7 @@ cdef dict GAPS = {
 
 
 cdef bint span(
-    Pairs* pairs, Dense points, int gap, const double* floors, Team* team, void* out,
+    Pairs* pairs, bint in_cache, Dense points, int gap, const double* floors, Team* team, void* out,
     bint writes_hierarchy,
 ) noexcept nogil:
     """By `pairs` unless that is NULL. `points` has their number in any case."""
@@ -27,7 +28,9 @@ cdef bint span(
         allocate(&arena, points.n, sizeof(Edge)) if writes_hierarchy else out
     )
     cdef bint has_memory = not arena.failed
-    if has_memory and pairs != NULL:
+    if has_memory and in_cache:
+        has_memory = span_in_cache(pairs, team, edges)
+    elif has_memory and pairs != NULL:
         has_memory = span_by_tiles(pairs, team, edges)
     elif has_memory:
         has_memory = span_by_tree(
@@ -54,13 +57,13 @@ cdef class SpanCall(Call):
     cdef Gap gap
     cdef const double* floors
     cdef void* out
-    cdef bint writes_hierarchy
+    cdef bint in_cache, writes_hierarchy
     cdef object inputs
 
-    def __init__(self, source, gap, floors, out):
+    def __init__(self, source, gap, floors, out, bint in_cache=False):
         self.inputs, self.floors = (source, floors, out), <const double*>address_of(floors)
         self.points.n, self.out = len(out) + 1, <void*>address_of(out)
-        self.writes_hierarchy = out.ndim == 2
+        self.in_cache, self.writes_hierarchy = in_cache, out.ndim == 2
         if gap is None:
             self.pairs = pairs_of(source)
         else:
@@ -69,7 +72,8 @@ cdef class SpanCall(Call):
 
     cdef bint run(self, Team* team) noexcept nogil:
         return span(
-            self.pairs, self.points, self.gap, self.floors, team, self.out, self.writes_hierarchy
+            self.pairs, self.in_cache, self.points, self.gap, self.floors, team, self.out,
+            self.writes_hierarchy,
         )
 
 

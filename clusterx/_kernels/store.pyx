@@ -64,6 +64,18 @@ cdef void store_staged(
                 (<float*>target)[i] = <float>(<double*>line)[i]
 
 
+cdef void store_by_row(
+    const Output* out, Span rows, const int64_t* listed, Span columns, char* scratch
+) noexcept nogil:
+    """For a tree, which does most of a row's work at each call, and can start anywhere."""
+    cdef Py_ssize_t row
+    cdef void* line
+    for row in range(rows.start, min(rows.end, columns.end - 1)):
+        columns.start = max(columns.start, row + 1)
+        line = place_of(out, row, columns.start)
+        out.pairs.fill(out.pairs, listed + row - rows.start, 1, columns, &line, scratch)
+
+
 cdef void store_task(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
     cdef const Output* out = <Output*>context
     cdef const Pairs* pairs = out.pairs
@@ -80,7 +92,9 @@ cdef void store_task(void* context, Py_ssize_t index, Worker* worker) noexcept n
         start = max(start, rows.start // pairs.column_step * pairs.column_step)
     while start < end:
         columns = Span(start, min(start + pairs.tile_columns, end))
-        if out.itemsize != pairs.itemsize or (out.is_condensed and start < rows.end):
+        if out.is_condensed and pairs.pick == NULL and out.itemsize == pairs.itemsize:
+            store_by_row(out, rows, listed, columns, scratch)
+        elif out.itemsize != pairs.itemsize or (out.is_condensed and start < rows.end):
             columns.end = min(columns.end, start + STAGED_COLUMNS)
             store_staged(out, rows, listed, columns, scratch)
         else:

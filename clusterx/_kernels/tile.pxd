@@ -19,6 +19,7 @@ cdef enum:
     PANEL_VECS = 2
     PANEL = PANEL_VECS * LANES
     TILE_ROWS = 6
+    TALL_ROWS = 8
     FETCH_AHEAD = 64  # cells; packing reads more rows at once than the processor follows
 
 # Terms. A struct's type is a compile-time switch; NaN is a missing cell where one is allowed.
@@ -71,6 +72,8 @@ ctypedef fused Term:
 # The rows that meet a panel at once.
 ctypedef struct FullStrip:
     const real* rows[TILE_ROWS]
+ctypedef struct TallStrip:  # meets only the first vector of a panel
+    const real* rows[TALL_ROWS]
 ctypedef struct TwoRows:
     const real* rows[2]
 ctypedef struct OneRow:
@@ -78,12 +81,20 @@ ctypedef struct OneRow:
 
 ctypedef fused Strip:
     FullStrip
+    TallStrip
     TwoRows
     OneRow
 
 
 cdef inline int height_of(Strip* strip) noexcept nogil:
-    return TILE_ROWS if Strip is FullStrip else 2 if Strip is TwoRows else 1
+    if Strip is FullStrip or Strip is TallStrip:
+        return <int>TILE_ROWS if Strip is FullStrip else <int>TALL_ROWS
+    else:
+        return 2 if Strip is TwoRows else 1
+
+
+cdef inline int vecs_of(Strip* strip) noexcept nogil:
+    return 1 if Strip is TallStrip else <int>PANEL_VECS
 
 
 cdef inline void pack_panel(const real** rows, Py_ssize_t width, real* panel) noexcept nogil:
@@ -207,8 +218,8 @@ cdef inline Py_ssize_t chunk_columns() noexcept nogil:
 cdef inline void accumulate(
     Term* term, Strip* strip, const real* panel, Py_ssize_t start, Py_ssize_t end, vec* sums
 ) noexcept nogil:
-    """Sum columns `start` to `end` into `sums`: the strip's rows x PANEL_VECS."""
-    cdef int height = height_of(strip)
+    """Sum columns `start` to `end` into `sums`: the strip's rows x its vectors."""
+    cdef int height = height_of(strip), n_vecs = vecs_of(strip)
     cdef bint is_exact = (
         Term is LargestGap or Term is ShortProducts or Term is FusedShortProducts
         or Term is ByteProducts
@@ -218,27 +229,27 @@ cdef inline void accumulate(
     cdef vec x, carried
     cdef Py_ssize_t column, stop
     cdef int row, v, i
-    for i in range(height * PANEL_VECS):
+    for i in range(height * n_vecs):
         running[i] = splat(0)
     while True:
         stop = end if is_exact else min(end, start + chunk_columns())
         for column in range(start, stop):
             for row in range(height):
                 x = splat(strip.rows[row][column])
-                for v in range(PANEL_VECS):
-                    i = row * PANEL_VECS + v
+                for v in range(n_vecs):
+                    i = row * n_vecs + v
                     running[i] = combine(
                         term, running[i], x, load(panel + column * PANEL + v * LANES), column
                     )
         if stop == end:
             break
         # Compensated summation across chunks: what the carry loses starts the next chunk.
-        for i in range(height * PANEL_VECS):
+        for i in range(height * n_vecs):
             carried = sums[i] if has_carried else splat(0)
             x = carried + running[i]
             sums[i] = x
             running[i] = if_less(x, splat(INFINITY), running[i] - (x - carried), splat(0))
         has_carried = True
         start = stop
-    for i in range(height * PANEL_VECS):
+    for i in range(height * n_vecs):
         sums[i] = sums[i] + running[i] if has_carried else running[i]

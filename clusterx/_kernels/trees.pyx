@@ -3,24 +3,9 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 
+from clusterx._kernels.hierarchy cimport Merge, merges_of, size_of
 from clusterx._kernels.pairs cimport Pairs, Span, wrap_pairs
-
-
-ctypedef struct Merge:  # a row of the matrix
-    double left
-    double right
-    double height
-    double size
-
-
-cdef const Merge* merges_of(const double[:, ::1] matrix) noexcept:
-    if matrix.shape[0] == 0:
-        return NULL
-    return <const Merge*>&matrix[0, 0]
-
-
-cdef inline int32_t size_of(const Merge* merges, Py_ssize_t n, double node) noexcept nogil:
-    return 1 if node < n else <int32_t>merges[<Py_ssize_t>node - n].size
+from clusterx._kernels.runtime cimport Arena, allocate, release
 
 
 def first_fault(const double[:, ::1] matrix, char[::1] is_used):
@@ -90,99 +75,47 @@ def label_leaves(
             labels[i] = ~tops[top]
 
 
-cdef inline bint is_level(
-    const Merge* merges, Py_ssize_t n, Py_ssize_t i, double child
-) noexcept nogil:
-    return child >= n and merges[<Py_ssize_t>child - n].height == merges[i].height
-
-
-def condense(
-    const double[:, ::1] matrix, Py_ssize_t least_size, int32_t[::1] owners, double[::1] heights,
-    int32_t[::1] parents, double[::1] births, int32_t[::1] sizes,
-):
-    """The clusters of `least_size` rows or more, where merges of equal height are one.
-
-    By node: the last cluster that holds it, and the height at which it leaves that. By cluster,
-    the root first: its parent, the height of its birth, and its rows. Return how many there are.
-    """
-    cdef const Merge* merges = merges_of(matrix)
-    cdef Py_ssize_t n = matrix.shape[0] + 1, n_clusters = 1, i, node
-    cdef bint splits
-    cdef int side
-    with nogil:
-        for i in range(n - 1):  # for now, minus the large parts that a merge's level joins
-            heights[n + i] = 0
-            for side in range(2):
-                node = <Py_ssize_t>matrix[i, side]
-                if is_level(merges, n, i, node):
-                    heights[n + i] += heights[node]
-                else:
-                    heights[n + i] -= size_of(merges, n, node) >= least_size
-        owners[2 * n - 2], parents[0], births[0], sizes[0] = 0, 0, INFINITY, <int32_t>n
-        if n > 1:
-            heights[2 * n - 2] -= 0.5  # below 0, a node is still in its cluster
-        for i in range(n - 2, -1, -1):
-            splits = heights[n + i] <= -2
-            for side in range(2):
-                node = <Py_ssize_t>matrix[i, side]
-                owners[node] = owners[n + i]
-                if heights[n + i] >= 0 or is_level(merges, n, i, node):
-                    heights[node] = heights[n + i]
-                elif size_of(merges, n, node) < least_size:
-                    heights[node] = merges[i].height
-                else:
-                    heights[node] -= 0.5
-                    if splits:
-                        parents[n_clusters], births[n_clusters] = owners[node], merges[i].height
-                        sizes[n_clusters] = size_of(merges, n, node)
-                        owners[node] = <int32_t>n_clusters
-                        n_clusters += 1
-    return n_clusters
-
-
 ctypedef struct Source:
     Pairs pairs
-    const Merge* merges
     const int32_t* starts
-    const int32_t* parents
+    int32_t* splits  # by place in the dendrogram: the merge that parts it from the next
+    double* heights  # by merge
 
 
 cdef void fill(
     const void* context, const int64_t* rows, Py_ssize_t n_rows, Span columns, void** out,
     void* scratch
 ) noexcept nogil:
-    """In the dendrogram's order, each ancestor's height covers one run of leaves."""
-    cdef const Source* source = <const Source*>context
-    cdef const int32_t* starts = source.starts
-    cdef Py_ssize_t n = source.pairs.n_rows, i, node, sibling, first, place
-    cdef double* by_place = <double*>scratch
+    """Two leaves first meet in the latest of the merges that part the places between them."""
+    cdef Source source = (<const Source*>context)[0]
+    cdef Py_ssize_t n = source.pairs.n_rows, i, own, place
+    cdef int32_t* by_place = <int32_t*>scratch
     cdef double* line
-    cdef Merge merge
+    cdef int32_t latest
     for i in range(n_rows):
-        node, line = rows[i], <double*>out[i] - columns.start
-        by_place[starts[node]] = 0
-        while node < 2 * n - 2:
-            merge = source.merges[source.parents[node] - n]
-            sibling = <Py_ssize_t>(merge.left + merge.right) - node
-            first = starts[sibling]
-            for place in range(first, first + size_of(source.merges, n, sibling)):
-                by_place[place] = merge.height
-            node = source.parents[node]
+        own, line, latest = source.starts[rows[i]], <double*>out[i] - columns.start, 0
+        for place in range(own + 1, n):
+            latest = max(latest, source.splits[place - 1])
+            by_place[place] = latest
+        by_place[own], latest = <int32_t>n - 1, 0
+        for place in range(own - 1, -1, -1):
+            latest = max(latest, source.splits[place])
+            by_place[place] = latest
         for place in range(columns.start, columns.end):
-            line[place] = by_place[starts[place]]
+            line[place] = source.heights[by_place[source.starts[place]]]
 
 
 cdef class TreePairs:
     """The height at which each two leaves first share a cluster."""
 
     cdef Source source
-    cdef object arrays
+    cdef Arena arena
+    cdef object starts
 
-    def __init__(
-        self, const double[:, ::1] matrix, const int32_t[::1] starts, const int32_t[::1] parents
-    ):
-        cdef Py_ssize_t n = matrix.shape[0] + 1
-        self.arrays = matrix, starts, parents
+    def __init__(self, const double[:, ::1] matrix, const int32_t[::1] starts):
+        cdef const Merge* merges = merges_of(matrix)
+        cdef Py_ssize_t n = matrix.shape[0] + 1, i
+        self.starts = starts
         self.source = Source(
             Pairs(
                 fill=fill,
@@ -192,13 +125,23 @@ cdef class TreePairs:
                 itemsize=sizeof(double),
                 column_step=1,
                 tile_columns=n,
-                scratch_bytes=n * sizeof(double),
+                scratch_bytes=n * sizeof(int32_t),
                 pair_cost=8,
                 square=NULL,
                 square_pitch=0,
             ),
-            merges_of(matrix), &starts[0], &parents[0],
+            &starts[0], <int32_t*>allocate(&self.arena, n, sizeof(int32_t)),
+            <double*>allocate(&self.arena, n, sizeof(double)),
         )
+        if self.arena.failed:
+            raise MemoryError
+        for i in range(n - 1):
+            self.source.splits[starts[<Py_ssize_t>merges[i].right] - 1] = <int32_t>i
+            self.source.heights[i] = merges[i].height
+        self.source.heights[n - 1] = 0
+
+    def __dealloc__(self):
+        release(&self.arena)
 
     def capsule(self):
         return wrap_pairs(&self.source.pairs)

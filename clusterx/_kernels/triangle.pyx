@@ -3,7 +3,9 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
-from clusterx._kernels.pairs cimport BLOCK_STEP, Pairs, Span, fill_block, list_rows, pairs_of
+from clusterx._kernels.pairs cimport (
+    BLOCK_ROWS, BLOCK_STEP, Pairs, Span, fill_block, list_rows, pairs_of,
+)
 from clusterx._kernels.runtime cimport (
     Arena, Monitor, Task, Worker, allocate, count_steps, release, run_tasks, should_stop,
 )
@@ -12,9 +14,6 @@ from clusterx._kernels.vector cimport (
     load_some, lowest_bit, round_up, splat, vabs, vec, vmax, vmin, wide_sum,
 )
 
-
-cdef enum:
-    BAND = 6  # rows per task
 
 cdef double LINE_COST = 2e7  # multiply-adds per row between two looks at the stop flag
 
@@ -26,6 +25,7 @@ ctypedef struct Side:
 ctypedef struct Pass:
     Side sides[2]
     Py_ssize_t n
+    Py_ssize_t band_rows
     Py_ssize_t pitch  # between lines
     Py_ssize_t scratch_bytes  # per thread: a band of lines for each side, then the sources' own
     char* scratch
@@ -34,27 +34,36 @@ ctypedef struct Pass:
     Py_ssize_t n_results
 
 
+cdef inline Py_ssize_t band_rows(const Pairs* pairs) noexcept nogil:
+    """A band reads all the rows, which for wide ones must be shared among more."""
+    return <int>BLOCK_ROWS if pairs.pair_cost >= 64 else 6
+
+
+cdef inline Span rows_of(const Pass* sweep, Py_ssize_t band) noexcept nogil:
+    return Span(band * sweep.band_rows, min((band + 1) * sweep.band_rows, sweep.n))
+
+
 cdef const double* read_band(Pass* sweep, int side, Span rows, Worker* worker) noexcept nogil:
     """Lines that are indexed by column, and filled to the right of the diagonal at least."""
     cdef const Pairs* pairs = sweep.sides[side].pairs
     cdef double* scratch = <double*>(sweep.scratch + worker.slot * sweep.scratch_bytes)
-    cdef double* lines = scratch + side * BAND * sweep.pitch
+    cdef double* lines = scratch + side * sweep.band_rows * sweep.pitch
     cdef Py_ssize_t step = round_up(<Py_ssize_t>(LINE_COST / pairs.pair_cost) + 1, BLOCK_STEP)
     cdef Span columns = Span(0, rows.start // BLOCK_STEP * BLOCK_STEP)
-    cdef int64_t[BAND] listed
+    cdef int64_t[BLOCK_ROWS] listed
     list_rows(rows, listed)
     while columns.end < sweep.n and not should_stop(&worker.alone):
         columns = Span(columns.end, min(columns.end + step, sweep.n))
         fill_block(
             pairs, listed, rows.end - rows.start, columns, lines + columns.start, sweep.pitch,
-            scratch + 2 * BAND * sweep.pitch,
+            scratch + 2 * sweep.band_rows * sweep.pitch,
         )
     return lines
 
 
 cdef void finite_task(void* context, Py_ssize_t band, Worker* worker) noexcept nogil:
     cdef Pass* sweep = <Pass*>context
-    cdef Span rows = Span(band * BAND, min((band + 1) * BAND, sweep.n))
+    cdef Span rows = rows_of(sweep, band)
     cdef const double* line = read_band(sweep, 0, rows, worker)
     cdef double* results = sweep.results + band * sweep.n_results
     cdef Py_ssize_t row, column
@@ -82,7 +91,7 @@ cdef inline vec counted(const Side* side, const double* line, Py_ssize_t n_left)
 
 cdef void moments_task(void* context, Py_ssize_t band, Worker* worker) noexcept nogil:
     cdef Pass* sweep = <Pass*>context
-    cdef Span rows = Span(band * BAND, min((band + 1) * BAND, sweep.n))
+    cdef Span rows = rows_of(sweep, band)
     cdef const double* xs = read_band(sweep, 0, rows, worker)
     cdef const double* ys = read_band(sweep, 1, rows, worker)
     cdef Py_ssize_t row, column, i
@@ -106,7 +115,7 @@ cdef void moments_task(void* context, Py_ssize_t band, Worker* worker) noexcept 
 
 cdef void gaps_task(void* context, Py_ssize_t band, Worker* worker) noexcept nogil:
     cdef Pass* sweep = <Pass*>context
-    cdef Span rows = Span(band * BAND, min((band + 1) * BAND, sweep.n))
+    cdef Span rows = rows_of(sweep, band)
     cdef const double* line = read_band(sweep, 0, rows, worker)
     cdef vec least = splat(INFINITY), largest = splat(0), zero = splat(0), values, differences
     cdef Py_ssize_t row, column, n_left
@@ -132,9 +141,10 @@ cdef int run_pass(
     cdef Arena arena = Arena(NULL, False)
     cdef Pass sweep
     sweep.sides[0], sweep.sides[1], sweep.n = x, y, x.pairs.n_rows
-    sweep.pitch = round_up(sweep.n, BLOCK_STEP) + 8
+    sweep.band_rows, sweep.pitch = band_rows(y.pairs), round_up(sweep.n, BLOCK_STEP) + 8
     sweep.scratch_bytes = round_up(
-        2 * BAND * sweep.pitch * sizeof(double) + max(x.pairs.scratch_bytes, y.pairs.scratch_bytes),
+        2 * sweep.band_rows * sweep.pitch * sizeof(double)
+        + max(x.pairs.scratch_bytes, y.pairs.scratch_bytes),
         64,
     )
     sweep.scratch = <char*>allocate(&arena, monitor.team.n_threads, sweep.scratch_bytes)
@@ -147,8 +157,10 @@ cdef int run_pass(
     return monitor.raise_if_stopped()
 
 
-def count_bands(Py_ssize_t n_rows):
-    return ceil_div(n_rows, BAND)
+def count_bands(source):
+    """For a pass with two sources, by the second."""
+    cdef const Pairs* pairs = pairs_of(source)
+    return ceil_div(pairs.n_rows, band_rows(pairs))
 
 
 def find_not_finite(source, double[:, ::1] results, Monitor monitor):

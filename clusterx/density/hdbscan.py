@@ -190,29 +190,31 @@ def reachability_tree(
 
 
 def _linked(pairs: Pairs, items: Items, cores: Array, job: Job) -> Array:
+    matrix = np.empty((len(cores) - 1, 4))
+    if items.fits_cache:
+        return _by_tiles(pairs, cores, matrix, job, in_cache=True)
     if pairs.prepared is not None and suits_tree(pairs, items, more_columns=_MORE_TREE_COLUMNS):
         edges = _edges_by_tree(pairs, pairs.prepared, cores, job)
     elif fewer := without_twins(pairs, 1, True, job):
         rows, places = fewer[1]
         copies = np.flatnonzero(rows[places] != np.arange(len(cores)))
-        edges = _edges_by_tiles(fewer[0], cores[rows], job)
+        edges = _by_tiles(fewer[0], cores[rows], np.empty(len(rows) - 1, EDGE), job)
         edges["a"], edges["b"] = rows[edges["a"]], rows[edges["b"]]
         joins = np.rec.fromarrays([cores[copies], copies, rows[places[copies]]], dtype=EDGE)
         edges = np.concatenate([joins, edges])
     else:
-        edges = _edges_by_tiles(pairs, cores, job)
-    matrix = np.empty((len(edges), 4))
+        return _by_tiles(pairs, cores, matrix, job)
     _kernels.load("spanning_tree", 8).hierarchy_of(edges, matrix, job)
     return matrix
 
 
-def _edges_by_tiles(pairs: Pairs, cores: Array, job: Job) -> Array:
-    edges = np.empty(len(cores) - 1, EDGE)
-    if len(edges):
+def _by_tiles(pairs: Pairs, cores: Array, out: Array, job: Job, in_cache: bool = False) -> Array:
+    """`out` is for edges, or for the hierarchy."""
+    if len(out):
         source = _kernels.load("reach_pairs", 8).ReachPairs(pairs.source, cores, True, np.inf)
-        call = _kernels.load("spanning_tree", 8).SpanCall(source, None, None, edges)
+        call = _kernels.load("spanning_tree", 8).SpanCall(source, None, None, out, in_cache)
         run(running(call, sweep_cost(pairs)), job)
-    return edges
+    return out
 
 
 def _edges_by_tree(pairs: Pairs, prepared: Prepared, cores: Array, job: Job) -> Array:

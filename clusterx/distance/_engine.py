@@ -70,11 +70,9 @@ def store_pairs(pairs: Pairs, out: Array, job: Job) -> None:
     """Fill a 1-D array in condensed order, or a matrix with its first rows."""
     # A lone row still pays for packing the other side.
     n_pairs = out.size + 8 * pairs.n_columns
-    job.sized(n_pairs * (pairs.pair_cost + _STORE_COST))
+    job.sized(n_pairs * ((cost := pairs.pair_cost) + _STORE_COST))
     mirrors = (
-        out.shape == (pairs.n_rows, pairs.n_rows)
-        and pairs.is_symmetric
-        and pairs.pair_cost >= _COST_TO_MIRROR
+        pairs.is_symmetric and cost >= _COST_TO_MIRROR and out.shape == (pairs.n_rows, pairs.n_rows)
     )
     is_condensed, values = out.ndim == 1, out.view(np.ndarray)
     store.store_pairs(pairs.source, values.ravel(), is_condensed, is_condensed or mirrors, job)

@@ -12,7 +12,7 @@ from clusterx._base.job import Job
 from clusterx._base.memory import check_fits
 from clusterx._base.mixed import MixedTable
 from clusterx._base.types import Array, TableLike
-from clusterx._kernels import store
+from clusterx._kernels import linking, store
 from clusterx.distance._engine import Pairs, store_pairs
 from clusterx.distance._matrix import Matrix, as_matrix, could_be_distances, matrix_pairs
 from clusterx.distance._sources import read_rows, table_pairs
@@ -44,8 +44,13 @@ class Items(NamedTuple):
     def is_sparse(self) -> bool:
         return isinstance(self.data, Table) and self.data.is_sparse
 
+    @property
+    def fits_cache(self) -> bool:
+        """Whether the whole matrix of its distances does."""
+        return self.data.n_rows <= linking.ROWS_IN_CACHE
+
     def in_float64(self) -> Self:
-        if isinstance(self.data, Matrix):
+        if isinstance(self.data, Matrix) or self.data.dtype == FLOAT64:
             return self
         return self._replace(data=self.data._replace(dtype=FLOAT64))
 
@@ -81,7 +86,8 @@ def as_items(
         return Items(as_matrix(X, name, job), metric, name)
     resolved = resolve(metric)
     rows = read_rows(X, name, resolved, job)
-    items = Items(rows if keeps_float32 else rows._replace(dtype=FLOAT64), resolved, name)
+    items = Items(rows, resolved, name)
+    items = items if keeps_float32 else items.in_float64()
     table = items.dense_table if metric is None else None
     is_flat = table is not None and table.width == 1 and not table.columns and np.ndim(X) == 1
     if table is not None and could_be_distances(table.values, is_flat, job):
@@ -99,7 +105,7 @@ def finite_pairs(items: Items, job: Job) -> Pairs:
         if pairs.dtype != FLOAT64:
             return finite_pairs(items.in_float64(), job)
         kernel = _kernels.load("triangle", 8)
-        by_band = np.empty((kernel.count_bands(pairs.n_rows), 3))
+        by_band = np.empty((kernel.count_bands(pairs.source), 3))
         kernel.find_not_finite(pairs.source, by_band, job.sized(sweep_cost(pairs) / 2))
         if (by_band[:, 1] >= 0).any():
             value, row, column = by_band[np.argmax(by_band[:, 1] >= 0)]

@@ -1,5 +1,6 @@
 """For each metric on numbers: how its rows are prepared, and its recipe for the kernel."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -15,7 +16,7 @@ from clusterx.distance._engine import Prepared, Recipe
 
 # Per precision: between these magnitudes, a squared difference is neither subnormal nor too large
 # to sum. Outside them, results near either end of the range are redone with scaling.
-_SAFE_TO_SQUARE = {FLOAT32: (1.5e-11, 1e14), FLOAT64: (1e-130, 1e140)}
+SAFE_TO_SQUARE = {FLOAT32: (1.5e-11, 1e14), FLOAT64: (1e-130, 1e140)}
 _LEAST_ACCURATE_SUM = {FLOAT32: 1e-28, FLOAT64: 1e-280}
 _LARGEST = {FLOAT32: 3.4e38, FLOAT64: 1.79e308}
 _COSINE_ERROR = {FLOAT32: 2e-5, FLOAT64: 1e-9}
@@ -39,9 +40,14 @@ def both(x: Table, y: Table, prepare: Callable[[Table], Array], recipe: Recipe) 
     return Prepared(rows, rows if y is x else prepare(y), recipe)
 
 
+def is_angle(name: str) -> bool:
+    return "cosine" in name or "correlation" in name
+
+
 def by_name(name: str, x: Table, y: Table, dtype: np.dtype[Any], job: Job) -> Prepared:
-    if "cosine" in name or "correlation" in name:
-        return _angles(name, x, y, dtype, job)
+    if is_angle(name):
+        recipe, centers = of_angles(name, x.width, dtype), "correlation" in name
+        return both(x, y, lambda table: unit_rows(table, dtype, centers, job), recipe)
     if name == "haversine":
         return _haversine(x, y)
     if x.has_missing or y.has_missing:
@@ -52,25 +58,27 @@ def by_name(name: str, x: Table, y: Table, dtype: np.dtype[Any], job: Job) -> Pr
     return _differences(name, x, y, dtype)
 
 
+@functools.lru_cache(256)
+def of_gaps(name: str, width: int) -> Recipe:
+    """For values that are safe to square."""
+    finish = "root" if name == "euclidean" else "plain"
+    return Recipe(_SUMS[name], width, finish, divisor=width if name == "hamming" else 1)
+
+
 def _differences(name: str, x: Table, y: Table, dtype: np.dtype[Any]) -> Prepared:
-    width = x.width
+    recipe, (low, high) = of_gaps(name, x.width), SAFE_TO_SQUARE[dtype]
     largest = max(x.largest, y.largest)
-    if name == "euclidean":
-        recipe = Recipe("squares", width, "root")
-        low, high = _SAFE_TO_SQUARE[dtype]
-        if min(x.least, y.least) < low or largest > high:
-            recipe = _guarded(recipe, dtype)
-    else:
-        recipe = Recipe(_SUMS[name], width, divisor=width if name == "hamming" else 1)
+    if name == "euclidean" and (min(x.least, y.least) < low or largest > high):
+        recipe = _guarded(recipe, dtype)
     if name == "canberra" and largest > _LARGEST[dtype] / 2:  # |x| + |y| could overflow
         return both(x, y, lambda table: converted(table.values, dtype) / 2, recipe)
     return both(x, y, lambda table: converted(table.values, dtype), recipe)
 
 
-def for_any_values(name: str, dtype: np.dtype[Any]) -> Recipe:
+def for_any_values(name: str, itemsize: int) -> Recipe:
     """Of a metric on differences, but for the number of values."""
-    unknown = Table(np.empty((0, 0), dtype), "", None, dtype, 0, 1, False)
-    return _differences(name, unknown, unknown, dtype).recipe
+    recipe = of_gaps(name, 0)
+    return _guarded(recipe, np.dtype(f"f{itemsize}")) if name == "euclidean" else recipe
 
 
 def _guarded(recipe: Recipe, dtype: np.dtype[Any]) -> Recipe:
@@ -88,17 +96,14 @@ def minkowski(p: float, x: Table, y: Table) -> Prepared:
     return _with_masks(prepared, True) if x.has_missing or y.has_missing else prepared
 
 
-def _angles(name: str, x: Table, y: Table, dtype: np.dtype[Any], job: Job) -> Prepared:
+def of_angles(name: str, width: int, dtype: np.dtype[Any]) -> Recipe:
+    """For rows of length 1."""
     if name == "sqrt_correlation":
-        recipe = Recipe("squares", x.width, "root")
-    elif x.width <= _NARROW and not name.startswith("abs"):
-        recipe = Recipe("squares", x.width, "half")
-    else:
-        finish = "abs_cosine" if name.startswith("abs") else "cosine"
-        recipe = Recipe(
-            "products", x.width, finish, redo="unit_gap", least_trusted=_COSINE_ERROR[dtype]
-        )
-    return both(x, y, lambda table: unit_rows(table, dtype, "correlation" in name, job), recipe)
+        return Recipe("squares", width, "root")
+    if width <= _NARROW and not name.startswith("abs"):
+        return Recipe("squares", width, "half")
+    finish = "abs_cosine" if name.startswith("abs") else "cosine"
+    return Recipe("products", width, finish, redo="unit_gap", least_trusted=_COSINE_ERROR[dtype])
 
 
 def _words_for(width: int, dtype: np.dtype[Any]) -> int:

@@ -17,6 +17,7 @@ from clusterx.distance._twins import without_twins
 
 MAX_ROWS = 2**31 - 128
 _MOST_TREE_COLUMNS = 32
+_FEW_COLUMNS = 128
 _TREE_SUMS = ("squares", "gaps", "largest_gap")
 _BUILD_COST = 150  # queries by tiles that take as long as building a tree
 _SQUARE_RANGE = {4: (1e-9, 1e14), 8: (1e-120, 1e140)}  # of a table's largest magnitude
@@ -27,7 +28,7 @@ def suits_tree(pairs: Pairs, *sides: Items, more_columns: float = 0) -> bool:
     if pairs.prepared is None or pairs.n_rows < min(_BUILD_COST, pairs.n_columns):
         return False
     recipe = pairs.prepared.recipe
-    if recipe.sum not in _TREE_SUMS or recipe.n_mask_words or pairs.n_columns < 64:
+    if recipe.sum not in _TREE_SUMS or recipe.n_mask_words or pairs.n_columns <= _FEW_COLUMNS:
         return False
     low, high = _SQUARE_RANGE[pairs.prepared.y.itemsize]
     tables = [side.data for side in sides if isinstance(side.data, Table)]

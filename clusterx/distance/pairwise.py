@@ -6,6 +6,8 @@ from clusterx._base.arguments import one_of
 from clusterx._base.job import Job
 from clusterx._base.memory import result_array
 from clusterx._base.types import Array, Bar, Floats, TableLike
+from clusterx._kernels import direct
+from clusterx.distance._direct import measurer_for, similarity_measurer_for
 from clusterx.distance._engine import Pairs, store_pairs
 from clusterx.distance._sources import open_pairs
 from clusterx.distance.metrics import Metric
@@ -54,6 +56,10 @@ def pdist(
     >>> cx.pdist([[0, 0], [3, 4], [6, 8]])
     array([ 5., 10.,  5.])
     """
+    if out is None and progress is False:
+        found = direct.distances(X, X, metric, True, n_threads, measurer_for)
+        if found is not None:
+            return found
     job = Job(n_threads, progress)
     _check_apart(out, X)
     pairs = open_pairs(X, X, metric, job)
@@ -91,6 +97,10 @@ def cdist(
     array([[7.],
            [5.]])
     """
+    if out is None and progress is False:
+        found = direct.distances(X, Y, metric, False, n_threads, measurer_for)
+        if found is not None:
+            return found
     job = Job(n_threads, progress)
     _check_apart(out, X, Y)
     pairs = open_pairs(X, Y, metric, job)
@@ -125,8 +135,12 @@ def similarity(
     array([[1.  , 0.75],
            [0.75, 1.  ]])
     """
-    job = Job(n_threads, progress)
     metric = _MEASURES[one_of(measure, "measure", _MEASURES)]
+    if progress is False:
+        found = direct.distances(X, X, metric, False, n_threads, similarity_measurer_for)
+        if found is not None:
+            return found
+    job = Job(n_threads, progress)
     pairs = open_pairs(X, X, metric, job, is_similarity=True)
     return stored(pairs, (pairs.n_rows, pairs.n_rows), None, "similarity", job)
 

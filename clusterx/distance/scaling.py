@@ -7,9 +7,9 @@ import numpy as np
 from clusterx import _kernels
 from clusterx._base.arguments import one_of
 from clusterx._base.cells import Columns
+from clusterx._base.frames import is_frame
 from clusterx._base.gate import Table, as_table, matched
 from clusterx._base.job import Job
-from clusterx._base.moments import column_moments, folded
 from clusterx._base.types import Array, Floats, TableLike
 
 METHODS = ("sd", "range", "rank")
@@ -22,22 +22,28 @@ class Scaling(NamedTuple):
 
     method: str
     columns: Columns
-    numbers: Array  # for ranks the sorted columns, and otherwise those of `_frame`
+    # For ranks, the sorted columns. Otherwise by column: a unit, an origin in two parts, a divisor.
+    numbers: Array
 
     @classmethod
     def of(cls, table: Table, method: str, job: Job) -> Self:
         if method == "rank":
             return cls(method, table.columns, np.sort(table.values.T.copy()).T)
-        return cls(method, table.columns, _frame(table, method, job))
+        frame, values = np.empty((4, table.width)), table.values
+        is_extreme = table.least < 1e-100 or table.largest > 1e100
+        _kernels.load("columns", 8).find_frame(
+            values, method == "range", is_extreme, frame, job.sized(_COST * values.size)
+        )
+        return cls(method, table.columns, frame)
 
-    def apply(self, table: Table, learned_from: str, job: Job) -> Floats:
+    def apply(self, table: Table, learned_from: str, job: Job, overwrites: bool = False) -> Floats:
         table = matched(table, learned_from, self.columns, self.numbers.shape[1])
         if self.method == "rank":
             return _ranks(table, self.numbers, job)
-        out: Floats = np.empty_like(table.values)
-        sides = folded(table.values, self.numbers), folded(out, self.numbers)
-        for (values, frame), (part, _) in zip(*sides, strict=True):
-            _kernels.load("columns", 8).rescale(values, frame, part, job.sized(_COST * part.size))
+        out: Floats = table.values if overwrites else np.empty_like(table.values)
+        _kernels.load("columns", 8).rescale(
+            table.values, self.numbers, out, job.sized(_COST * out.size)
+        )
         return out
 
 
@@ -80,30 +86,10 @@ def standardize(
     if like is None and method == "rank":
         return _ranks(table, None, job)
     model = table if like is None else as_table(like, "like", job)
-    return Scaling.of(model, method, job).apply(table, "like", job)
-
-
-def _frame(table: Table, method: str, job: Job) -> Array:
-    """By column: a unit, an origin in two parts, and a divisor."""
-    zeros, n = np.zeros(table.width), table.n_rows
-    least, largest, totals, _ = column_moments(table.values, zeros + 1, zeros, job)
-    least, largest = least.min(axis=0), largest.max(axis=0)
-    # A power of two scales exactly, and keeps the squares in range.
-    exponents = np.frexp(np.maximum(np.abs(least), np.abs(largest)))[1]
-    units = np.ldexp(1.0, -np.clip(exponents, -1000, 1000))
-    least, largest = least * units, largest * units
-    if method == "range":
-        origins, rest, spreads = least, zeros, largest - least
-    else:
-        if table.largest > 1e290:  # the plain sums may have overflowed
-            origins = column_moments(table.values, units, zeros, job)[2].sum(axis=0) / n
-        else:
-            origins = totals.sum(axis=0) * units / n
-        origins = np.clip(origins, least, largest)
-        totals, squares = column_moments(table.values, units, origins, job)[2:].sum(axis=1)
-        rest = totals / n
-        spreads = np.sqrt(np.maximum(squares - totals * rest, 0) / max(n - 1, 1))
-    return np.array([units, origins, rest, np.where(spreads > 0, spreads, units)])
+    # Other objects may hand out an array that they keep.
+    may_be_copied = type(X) is np.ndarray or is_frame(X)
+    is_copy = table.values is not X and may_be_copied and table.values.flags.owndata
+    return Scaling.of(model, method, job).apply(table, "like", job, is_copy)
 
 
 def _ranks(table: Table, sorted_columns: Array | None, job: Job) -> Floats:

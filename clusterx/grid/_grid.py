@@ -4,7 +4,7 @@ A cell's key holds its coordinates side by side in equal fields of bits, with a 
 """
 
 import dataclasses
-import itertools
+import functools
 import math
 from typing import NamedTuple, Self
 
@@ -14,15 +14,29 @@ from clusterx._base import arguments, bins
 from clusterx._base.cells import Columns
 from clusterx._base.gate import Table, as_table, matched
 from clusterx._base.job import Job
-from clusterx._base.labels import by_first_row, components
+from clusterx._base.labels import by_first_row, relabelled
 from clusterx._base.moments import weighted_median
 from clusterx._base.result import Clustering
 from clusterx._base.types import Array, Labels, TableLike
+from clusterx._kernels import grid_cells
 from clusterx.distance._spacing import spacing
 
 MOST_COLUMNS = 5
 MARGIN = 8  # cells
 _DENSE_SHARE = 0.1  # of the typical cell
+
+
+class _Fields(NamedTuple):
+    shifts: Array
+    steps: Array  # of the key, for one cell along each column
+    mask: int
+    margins: int
+
+
+@functools.cache
+def _fields(width: int) -> _Fields:
+    shifts = 62 // width * np.arange(width, dtype=np.int64)[::-1]
+    return _Fields(shifts, 1 << shifts, 2 ** (62 // width) - 1, MARGIN * int(np.sum(1 << shifts)))
 
 
 class Grid(NamedTuple):
@@ -38,11 +52,9 @@ class Grid(NamedTuple):
                 f"X has {width} columns, and {method} takes at most {MOST_COLUMNS}, since a cell "
                 "has 3^d neighbours: use clique or hdbscan, or fewer columns"
             )
-        lows, highs = bins.column_ends(table.values, job)
-        span, most = (
-            float((highs / 2 - lows / 2).max()) * 2,
-            min(2 ** (62 // width), 2**50) - 4 * MARGIN,
-        )
+        ends = bins.column_ends(table.values, job)
+        span = max(high - low for low, high in ends.T.tolist())
+        most = min(2 ** (62 // width), 2**50) - 4 * MARGIN
         if side is None:
             side = (
                 spacing(table, max(10, math.sqrt(n) / 2), 0.8, job) / finer
@@ -56,36 +68,29 @@ class Grid(NamedTuple):
                 f"X spans {span / side:.3g} cells of size {side:g}, and the limit in {width} "
                 f"columns is {most:,}: raise cell_size, drop far outliers, or use hdbscan"
             )
-        return cls(lows, side)
-
-    @property
-    def n_bits(self) -> int:
-        return 62 // len(self.lows)
-
-    @property
-    def steps(self) -> Array:
-        """Of the key, for one cell along each column."""
-        steps: Array = 1 << self.n_bits * np.arange(len(self.lows), dtype=np.int64)[::-1]
-        return steps
+        return cls(ends[0], side)
 
     def cells_of(self, values: Array, job: Job) -> tuple[Labels, Array]:
-        """Each row's cell, and the cells' coordinates."""
-        cells, keys = bins.occupied(values, self.lows, self.side, self.steps, job)
-        return cells, self.unpacked(keys.view(np.int64))
+        """Each row's cell, and the cells' keys."""
+        fields = _fields(len(self.lows))
+        cells, keys = bins.occupied(values, self.lows, self.side, fields.steps, job)
+        return cells, keys.view(np.int64) + fields.margins
 
-    def unpacked(self, keys: Array) -> Array:
-        coordinates: Array = keys[:, None] // self.steps & (1 << self.n_bits) - 1
+    def coordinates_of(self, keys: Array) -> Array:
+        fields = _fields(len(self.lows))
+        coordinates: Array = (keys[:, None] >> fields.shifts & fields.mask) - MARGIN
         return coordinates
 
     def keys_of(self, coordinates: Array) -> Array:
-        keys: Array = (coordinates + MARGIN) @ self.steps
+        fields = _fields(len(self.lows))
+        keys: Array = coordinates @ fields.steps + fields.margins
         return keys
 
 
 def places_of(keys: Array, among: Array) -> Array:
     """In a sorted array, or -1."""
-    places = np.searchsorted(among, keys)
-    return np.where(np.append(among, [-1])[places] == keys, places, -1)
+    places = among.searchsorted(keys)
+    return np.where(among.take(places, mode="clip") == keys, places, -1)
 
 
 def levels_of(
@@ -100,34 +105,17 @@ def levels_of(
 
 
 def connected(
-    grid: Grid, dense: Array, heights: Array, others: Array, least: float
-) -> tuple[Array, Array]:
-    """Clusters of the dense cells that touch, corners included; and the cluster of each other cell.
+    grid: Grid, keys: Array, heights: Array, levels: tuple[float, float], is_wanted: Array, job: Job
+) -> Labels:
+    """Clusters of the dense cells that touch, corners included, by the levels of `levels_of`.
 
-    A cluster's heights must sum to `least`. Another cell goes with the highest dense cell that it
-    touches. Both lists hold coordinates, and -1 is no cluster.
+    Any other cell that is wanted goes with the highest dense cell that it touches. -1 is none.
     """
-    keys, other_keys = grid.keys_of(dense), grid.keys_of(others)
-    order, other_order = np.argsort(keys), np.argsort(other_keys)
-    keys, heights, other_keys = keys[order], heights[order], other_keys[other_order]
-    shifts = np.array(list(itertools.product((-1, 0, 1), repeat=len(grid.lows)))) @ grid.steps
-    ends, other_ends = [], []
-    for shift in shifts[shifts > 0]:
-        places = places_of(keys + shift, keys)
-        ends.append(np.flatnonzero(places >= 0))
-        other_ends.append(places[places >= 0])
-    roots = components(len(keys), np.concatenate(ends), np.concatenate(other_ends))
-    roots[np.bincount(roots, heights)[roots] < least] = -1
-    ranks, hosts = (
-        np.append(np.where(roots >= 0, heights, -np.inf), [-np.inf]),
-        np.full(len(others), -1),
+    clusters = np.empty(len(keys), np.int32)
+    grid_cells.connect(
+        keys, heights, *levels, len(grid.lows), is_wanted.view(np.int8), clusters, job
     )
-    for shift in shifts:
-        places = places_of(other_keys + shift, keys)
-        hosts = np.where(ranks[places] > ranks[hosts], places, hosts)
-    clusters, other_clusters = np.empty(len(dense), np.int32), np.empty(len(others), np.int32)
-    clusters[order], other_clusters[other_order] = roots, np.append(roots, [-1])[hosts]
-    return clusters, other_clusters
+    return clusters
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -173,4 +161,4 @@ class GridClustering(Clustering):
 def numbered(clusters: Array, cells: Labels) -> tuple[Labels, int, Labels]:
     """The rows' labels, their number, and the cells'. Cells come in their first rows' order."""
     cell_labels, k = by_first_row(clusters)
-    return bins.relabelled(cells, cell_labels), k, cell_labels
+    return relabelled(cells, cell_labels), k, cell_labels

@@ -160,18 +160,15 @@ def sting(
     job = Job(n_threads)
     table = as_table(X, "X", job)
     grid = Grid.over(table, cell_size, 1, "sting", job)
-    cells, coordinates = grid.cells_of(table.values, job)
-    statistics = bins.statistics(table.values, cells, len(coordinates), grid.side)
-    counts = statistics.counts
-    min_count, min_size = levels_of(counts, counts, min_count, min_size, "min_count")
-    is_dense, clusters = counts >= min_count, np.empty(len(counts), np.int32)
-    clusters[is_dense], clusters[~is_dense] = connected(
-        grid, coordinates[is_dense], counts[is_dense], coordinates[~is_dense], min_size
-    )
+    cells, keys = grid.cells_of(table.values, job)
+    statistics = bins.statistics(table.values, cells, len(keys), grid.side)
+    counts, coordinates = statistics.counts, grid.coordinates_of(keys)
+    levels = levels_of(counts, counts, min_count, min_size, "min_count")
+    clusters = connected(grid, keys, counts.astype(float), levels, counts > 0, job)
     labels, k, cell_labels = numbered(clusters, cells)
     fit = StingResult(
         labels, k, tuple(grid.lows.tolist()), grid.side, coordinates, cell_labels, table.columns,
-        min_count, min_size, statistics,
+        *levels, statistics,
     )  # fmt: skip
     return with_input(fit, X)
 

@@ -4,26 +4,17 @@ import dataclasses
 
 import numpy as np
 
-from clusterx._base import arguments, bins
+from clusterx._base import arguments
 from clusterx._base.gate import as_table
 from clusterx._base.job import Job
+from clusterx._base.labels import counts_of
 from clusterx._base.result import with_input
 from clusterx._base.types import Array, Floats, TableLike
-from clusterx.grid._grid import (
-    MARGIN,
-    Grid,
-    GridClustering,
-    connected,
-    levels_of,
-    numbered,
-    places_of,
-)
+from clusterx._kernels import grid_cells
+from clusterx.grid._grid import MARGIN, Grid, GridClustering, connected, levels_of, numbered
 
-# Low-pass filters by offset from the even cell, scaled so that a coefficient counts rows.
-_FILTERS = {
-    "cdf22": {-2: -0.25, -1: 0.5, 0: 1.5, 1: 0.5, 2: -0.25},
-    "haar": {0: 1.0, 1: 1.0},
-}
+# Low-pass filters, scaled so that a coefficient counts rows, and their offsets from the even cell.
+_FILTERS = {"cdf22": (np.array([-0.25, 0.5, 1.5, 0.5, -0.25]), -2), "haar": (np.ones(2), 0)}
 _MOST_LEVEL = 40
 
 
@@ -112,46 +103,26 @@ def wavecluster(
     array([ 0,  0,  0, -1,  1,  1], dtype=int32)
     """
     job, level = Job(n_threads), arguments.whole_number(level, "level", 1, _MOST_LEVEL)
-    taps = _FILTERS[arguments.one_of(wavelet, "wavelet", _FILTERS)]
+    taps, first_offset = _FILTERS[arguments.one_of(wavelet, "wavelet", _FILTERS)]
     table = as_table(X, "X", job)
     grid = Grid.over(table, cell_size, 2, "wavecluster", job)
-    cells, coordinates = grid.cells_of(table.values, job)
-    order = np.argsort(keys := grid.keys_of(coordinates))  # sorted keys are quicker to look up
-    counts = bins.counts_of(cells, len(coordinates))[order]
-    keys, coefficients = keys[order], counts.astype(float)
-    for step in grid.steps.tolist() * level:
-        keys, coefficients = _halved(keys, coefficients, step, grid.n_bits, taps)
-    coarse = grid.unpacked(keys) - MARGIN
+    cells, fine_keys = grid.cells_of(table.values, job)
+    coordinates, counts = grid.coordinates_of(fine_keys), counts_of(cells, len(fine_keys))
+    keys, coefficients = grid_cells.approximate(
+        fine_keys, counts.astype(float), table.width, MARGIN, level, taps, first_offset, job
+    )
+    order = keys.argsort()
+    keys, coefficients = keys[order], coefficients[order]
     # A symmetric filter is centred on the even cell, so a cell goes to the nearest coefficient.
-    homes = places_of(
-        grid.keys_of(coordinates[order] + (min(taps) < 0) * (1 << level - 1) >> level), keys
-    )
-    at_rows = np.append(coefficients, [0])[homes]
-    threshold, min_size = levels_of(at_rows, counts, threshold, min_size, "threshold")
-    is_dense, clusters = coefficients >= threshold, np.full(len(keys) + 1, -1, np.int32)
-    others = np.flatnonzero((np.bincount(homes + 1, minlength=len(keys) + 1)[1:] > 0) & ~is_dense)
-    clusters[:-1][is_dense], clusters[others] = connected(
-        grid, coarse[is_dense], coefficients[is_dense], coarse[others], min_size
-    )
-    by_cell = np.empty(len(homes), np.int32)
-    by_cell[order] = clusters[homes]
-    labels, k, cell_labels = numbered(by_cell, cells)
+    rounding = (first_offset < 0) * (1 << level - 1)
+    homes = keys.searchsorted(grid.keys_of(coordinates + rounding >> level))
+    levels = levels_of(coefficients[homes], counts, threshold, min_size, "threshold")
+    is_home = np.zeros(len(keys), bool)
+    is_home[homes] = True
+    clusters = connected(grid, keys, coefficients, levels, is_home, job)
+    labels, k, cell_labels = numbered(clusters[homes], cells)
     fit = WaveClusterResult(
         labels, k, tuple(grid.lows.tolist()), grid.side, coordinates, cell_labels, table.columns,
-        coarse, coefficients.astype(table.dtype), level, wavelet, threshold, min_size,
+        grid.coordinates_of(keys), coefficients.astype(table.dtype), level, wavelet, *levels,
     )  # fmt: skip
     return with_input(fit, X)
-
-
-def _halved(
-    keys: Array, values: Array, step: int, n_bits: int, taps: dict[int, float]
-) -> tuple[Array, Array]:
-    """Filter along one column, and keep every other cell. The keys come back sorted."""
-    along = (keys // step & (1 << n_bits) - 1) - MARGIN
-    targets, terms = [], []
-    for offset, weight in taps.items():
-        cells = np.flatnonzero((along - offset) & 1 == 0)
-        targets.append(keys[cells] + (((along[cells] - offset) >> 1) - along[cells]) * step)
-        terms.append(weight * values[cells])
-    keys, places = np.unique(np.concatenate(targets), return_inverse=True)
-    return keys, np.bincount(places, np.concatenate(terms))

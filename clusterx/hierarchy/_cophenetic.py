@@ -16,7 +16,7 @@ from clusterx.hierarchy import _nodes
 
 def tree_pairs(matrix: Array) -> Pairs:
     n = len(matrix) + 1
-    source = kernel.TreePairs(matrix, _nodes.starts(matrix), _nodes.parents(matrix))
+    source = kernel.TreePairs(matrix, _nodes.starts(matrix))
     return Pairs(source, n, n, FLOAT64, True, largest=matrix[:, 2].max(initial=0))
 
 
@@ -35,7 +35,7 @@ def correlation(sides: dict[str, Pairs], label: str, job: Job) -> float:
     if n < 3:
         raise ValueError(f"a cophenetic correlation needs at least 3 rows, not {n}")
     triangle = _kernels.load("triangle", 8)
-    by_band = np.empty((triangle.count_bands(n), 5))
+    by_band = np.empty((triangle.count_bands(y.source), 5))
     scaled = _side(x, job), _side(y, job)
     with job.showing(label, "rows", n):
         triangle.sum_moments(*scaled, by_band, job.sized((sweep_cost(x) + sweep_cost(y)) / 2))

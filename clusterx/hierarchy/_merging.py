@@ -16,6 +16,7 @@ from clusterx._kernels import linking
 from clusterx.distance._engine import Pairs
 from clusterx.distance._items import Items, finite_pairs, first_line, stored_matrix, sweep_cost
 from clusterx.distance._matrix import matrix_pairs
+from clusterx.distance._recipes import for_any_values
 from clusterx.distance.metrics import Metric
 
 BY_CENTERS = ("ward", "centroid", "median")
@@ -34,15 +35,18 @@ def merge_all(
     if items.n_rows == 1:
         return matrix
     table, exponent = items.dense_table, 0
-    if table is not None and _suits_points(table, method, items.metric):
-        yield from _by_points(table, method, str(items.metric), weights, matrix)
+    in_cache = items.fits_cache and (cache_bytes is None or cache_bytes >= 8 * items.n_rows**2)
+    if table is not None and _suits_points(table, method, items.metric, in_cache):
+        yield from _by_points(table, method, str(items.metric), weights, in_cache, matrix)
     elif method == "single":
         pairs = _reusable_pairs(items, job)
-        call = _kernels.load("spanning_tree", 8).SpanCall(pairs.source, None, None, matrix)
+        kernel = _kernels.load("spanning_tree", 8)
+        call = kernel.SpanCall(pairs.source, None, None, matrix, in_cache)
         yield from running(call, sweep_cost(pairs))
     else:
         pairs = _reusable_pairs(items, job)
-        exponent = yield from _by_rows(pairs, method, weights, cache_bytes, matrix, job)
+        most_held = 0 if in_cache else _rows_to_hold(pairs.n_rows, method, cache_bytes)
+        exponent = yield from _by_rows(pairs, method, weights, most_held, matrix, job)
     if exponent:
         with np.errstate(over="ignore", under="ignore"):
             np.ldexp(matrix[:, 2], -exponent, out=matrix[:, 2])
@@ -54,19 +58,23 @@ def _suits_matrix(table: Table) -> bool:
     return table.width >= 64 and 8 * table.n_rows**2 <= max(table.values.nbytes, 1 << 21)
 
 
-def _suits_points(table: Table, method: str, metric: Metric) -> bool:
-    if method == "single" and metric in linking.METRICS:
+def _suits_points(table: Table, method: str, metric: Metric, in_cache: bool) -> bool:
+    if metric not in linking.METRICS or method == "rms" or _suits_matrix(table):
+        return False
+    if in_cache and table.largest < min(1e100, 1e100 * table.least):
+        return True
+    if method == "single":
         return linking.suits_tree(table.n_rows, table.width, linking.method_number(method))
-    return method in BY_CENTERS and not _suits_matrix(table)
+    return method in BY_CENTERS
 
 
 @functools.cache
 def connect_linking() -> None:
-    linking.connect(_kernels.load)
+    linking.connect(_kernels.load, for_any_values)
 
 
 def _by_points(
-    table: Table, method: str, metric: str, weights: Array | None, matrix: Array
+    table: Table, method: str, metric: str, weights: Array | None, in_cache: bool, matrix: Array
 ) -> Steps[None]:
     most = 1e150 if "euclidean" in metric else 1e300
     if table.largest > most and table.largest > _WIDEST_RANGE * table.least:
@@ -75,16 +83,10 @@ def _by_points(
             "for float64 to hold their squares"
         )
     connect_linking()
-    rows, number = (
-        converted(table.values, float_type(table.values.dtype)),
-        linking.method_number(method),
-    )
-    work = len(rows) * (
-        _TREE_COST + (0 if linking.suits_tree(len(rows), table.width, number) else rows.size)
-    )
-    yield from running(
-        linking.PointCall(rows, table.largest, weights, number, metric, matrix), work
-    )
+    rows = converted(table.values, float_type(table.values.dtype))
+    by_tree = linking.suits_tree(len(rows), table.width, linking.method_number(method))
+    call = linking.PointCall(rows, table.largest, weights, method, metric, in_cache, matrix)
+    return running(call, len(rows) * (_TREE_COST + (0 if by_tree else rows.size)))
 
 
 def _reusable_pairs(items: Items, job: Job) -> Pairs:
@@ -95,25 +97,29 @@ def _reusable_pairs(items: Items, job: Job) -> Pairs:
     return matrix_pairs(stored, stored)
 
 
-def _by_rows(
-    pairs: Pairs,
-    method: str,
-    weights: Array | None,
-    cache_bytes: int | None,
-    matrix: Array,
-    job: Job,
-) -> Steps[int]:
-    n, exponent = pairs.n_rows, 0
-    if method in _ON_SQUARES:
-        with job.uncounted():
-            largest = pairs.largest or float(first_line(pairs, job).max())
-        exponent = min(_DISTANCE_EXPONENT - math.frexp(largest)[1], 1000)
+def _rows_to_hold(n: int, method: str, cache_bytes: int | None) -> int:
     most_held = linking.rows_to_hold(n, -1 if cache_bytes is None else cache_bytes)
     check_fits(
         8 * n * most_held,
         f"{method.capitalize()} linkage of {n:,} rows",
         "Lower cache_bytes, which costs time.",
     )
+    return most_held
+
+
+def _by_rows(
+    pairs: Pairs,
+    method: str,
+    weights: Array | None,
+    most_held: int,
+    matrix: Array,
+    job: Job,
+) -> Steps[int]:
+    exponent = 0
+    if method in _ON_SQUARES:
+        with job.uncounted():
+            largest = pairs.largest or float(first_line(pairs, job).max())
+        exponent = min(_DISTANCE_EXPONENT - math.frexp(largest)[1], 1000)
     kernel = _kernels.load("row_linkage", 8)
     call = kernel.RowCall(pairs.source, weights, method, 2.0**exponent, most_held, matrix)
     yield from running(call, 2 * sweep_cost(pairs))

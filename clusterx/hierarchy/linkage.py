@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from clusterx._base import arguments, frames
-from clusterx._base.cells import Columns, name_column
+from clusterx._base.cells import Columns, name_column, numeric_cells
 from clusterx._base.gate import Table, as_table, as_weights
 from clusterx._base.job import Job
+from clusterx._base.sparse import is_sparse
 from clusterx._base.steps import Steps, run
 from clusterx._base.types import Array, Bar, TableLike
 from clusterx.distance._items import Items, as_items
@@ -21,7 +22,6 @@ from clusterx.hierarchy.tree import MAX_LEAVES, Tree, leaf_names
 
 METHODS = ("single", "complete", "average", "weighted", "rms", "ward", "centroid", "median")
 _WIDEST_WEIGHTS = 1e100
-_FIRST_ROWS = 8  # in which most columns vary
 
 
 def linkage(
@@ -138,13 +138,22 @@ def cluster_variables(
     _check_method(method, metric)
     metric = resolve(metric)
     skips = isinstance(metric, SkipMissing)
+    if is_sparse(X):
+        table = as_table(X, "X", job, takes_sparse=True)
+        cells, own_names, by_column = table.values, None, X.reshape(table.values.shape).T
+    else:
+        cells, own_names = numeric_cells(X, "X", skips)
+        by_column = cells.T
+    columns = leaf_names(own_names if names is None else names, cells.shape[1])
+    try:
+        items = as_items(by_column, metric, job)._replace(column_names=columns, are_columns=True)
+        return run(_grow(items, method, None, columns, cache_bytes, "cluster_variables", job), job)
+    except ValueError as error:
+        fault = error
+    # The engine names a row of the transposed table.
     table = as_table(X, "X", job, takes_sparse=True, takes_missing=skips, keeps_booleans=True)
-    by_column = X.reshape(table.values.shape).T if table.is_sparse else table.values.T
-    columns = leaf_names(table.columns if names is None else names, table.width)
     _check_directions(table, metric, columns)
-
-    items = as_items(by_column, metric, job)._replace(column_names=columns, are_columns=True)
-    return run(_grow(items, method, None, columns, cache_bytes, "cluster_variables", job), job)
+    raise fault
 
 
 def _check_method(method: str, metric: Metric | None) -> None:
@@ -157,13 +166,11 @@ def _check_method(method: str, metric: Metric | None) -> None:
 
 
 def _check_directions(table: Table, metric: Metric, columns: Columns) -> None:
-    """The engine would name a row of the transposed table."""
     if not isinstance(metric, str):
         return
     if "correlation" in metric and not table.is_sparse:
         values, fault = table.values, "constant, so its correlation"
-        varies = (values[:_FIRST_ROWS] != values[0]).any(axis=0)
-        varies[~varies] = (values[:, ~varies] != values[0, ~varies]).any(axis=0)
+        varies = (values != values[0]).any(axis=0)
     elif "cosine" in metric:
         fault = "all zeros, so its cosine"
         if table.is_sparse:
@@ -198,9 +205,10 @@ def _grow(
             matrix = yield from merge_all(items, method, None, cache_bytes, job)
         else:
             matrix = yield from _merge_weighted(items, method, weights, cache_bytes, job)
-    if len(matrix) and matrix[:, 2].max() == math.inf:
-        raise ValueError("the heights of this tree are too large for float64: rescale X")
-    return Tree(matrix, method, names)
+    try:
+        return Tree(matrix, method, names)
+    except ValueError:  # of its checks, only that of the heights can fail
+        raise ValueError("the heights of this tree are too large for float64: rescale X") from None
 
 
 def _merge_weighted(

@@ -1,5 +1,6 @@
 """A fitted mixture as the kernels evaluate it."""
 
+import itertools
 import math
 from typing import NamedTuple, Self
 
@@ -29,8 +30,10 @@ class Density(NamedTuple):
     def of(cls, problem: Problem, cell: Cell) -> Self:
         k, d = cell.k, problem.d
         shape = (_models.count_shapes(cell.model, k), d, d)[: 2 + _models.is_full(cell.model)]
-        ends = np.cumsum([k + 1, k, k * d, math.prod(shape), math.prod(shape)])
-        proportions, volumes, means, shapes, factors, _ = np.split(cell.parameters, ends)
+        ends = itertools.accumulate([0, k + 1, k, k * d, math.prod(shape), math.prod(shape)])
+        proportions, volumes, means, shapes, factors = (
+            cell.parameters[start:end] for start, end in itertools.pairwise(ends)
+        )
         return cls(
             cell.model,
             problem.sample.space,

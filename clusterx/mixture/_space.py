@@ -17,6 +17,7 @@ _SAMPLED_ROWS = 255
 _SUSPECT_SHARE = 1e-6  # of a column's variance, left by the columns before it
 _LOCAL_SHARE = 1e-5  # of a column's local spread, under which a residual is rounding
 _MOST_NAMES = 8
+_ROUNDING = 4 * math.ulp(1)
 
 
 class Elsewhere(Protocol):
@@ -95,14 +96,17 @@ class Space(NamedTuple):
         return Rows(values, self.columns, self.scale, self.origin, None, len(values))
 
     def to_table(self, cells: Array) -> Array:
-        values = np.empty((len(cells), len(self.origin)))
-        values[:, self.columns], values[:, self.others] = cells, self.offsets + cells @ self.slopes
+        values = cells
+        if len(self.offsets):
+            values = np.empty((len(cells), len(self.origin)))
+            values[:, self.columns] = cells
+            values[:, self.others] = self.offsets + cells @ self.slopes
         unscaled: Array = (values + self.origin) / self.scale
         return unscaled
 
     def covariances_in_table(self, inner: Array) -> Array:
         """One or many, among all the table's columns and in its units."""
-        if len(self.others):
+        if len(self.offsets):
             extend = np.zeros((len(self.columns), len(self.origin)))
             extend[:, self.columns], extend[:, self.others] = np.eye(len(self.columns)), self.slopes
             inner = extend.T @ inner @ extend
@@ -119,9 +123,17 @@ class Sample(NamedTuple):
     space: Space
     mean: Array
     variances: Array
-    local_variances: Array  # roughly within clusters, and never above the variances
     covariance: Array | None
-    notes: tuple[str, ...]
+    picked: Array  # a few rows, in all columns and each column sorted
+    varies: Array  # by column of the model; the variance of one that does not is set to 1
+    notes: tuple[str, ...] = ()
+
+    @property
+    def local_variances(self) -> Array:
+        """Roughly within clusters, and never above the variances."""
+        spreads = _local_spreads(self.picked[:, self.space.columns])
+        local: Array = np.minimum(spreads**2, self.variances * self.varies)
+        return local
 
 
 def _moments(rows: Rows, is_full: bool, job: Job) -> tuple[Array, Array]:
@@ -138,7 +150,7 @@ def _local_spreads(picked: Array) -> Array:
 
     The median gap between neighbours among n normal values is about 2.5 / n deviations.
     """
-    gaps = np.sort(np.diff(np.sort(picked, axis=0), axis=0), axis=0)
+    gaps = np.sort(np.diff(picked, axis=0), axis=0)
     n_positive = np.count_nonzero(gaps, axis=0)
     if not len(gaps):
         return np.full(picked.shape[1], np.inf)
@@ -161,35 +173,54 @@ def survey_table(
     step = n // _SAMPLED_ROWS + 1
     few = table.values[::step] if elsewhere is None else elsewhere.take(np.arange(0, n, step))[0]
     picked = np.multiply(few, scale, dtype=float)
-    origin = np.sort(picked, axis=0)[len(picked) // 2]
+    picked.sort(axis=0)
+    origin, columns = picked[len(picked) // 2].copy(), np.arange(width)
     total = elsewhere.total_weight if elsewhere else n if weights is None else float(weights.sum())
-    rows = Rows(table.values, np.arange(width), scale, origin, weights, total, elsewhere).bound()
+    rows = Rows(table.values, columns, scale, origin, weights, total, elsewhere).bound()
     mean, second = _moments(rows, finds_dependence, job)
     variances = second.diagonal() if finds_dependence else second
-    varies = np.sqrt(np.maximum(variances, 0)) > 4 * np.finfo(float).eps * np.abs(origin)
+    varies = np.sqrt(np.maximum(variances, 0)) > _ROUNDING * np.abs(origin)
     _check_range(table, rows, variances)
-    if not (varies.any() or keeps_all):
+    n_varying = np.count_nonzero(varies)
+    if not (n_varying or keeps_all):
         raise ValueError("X has only 1 distinct row, which has no density")
-    local = np.minimum(_local_spreads(picked) ** 2, variances)
+    whole = Sample(
+        rows,
+        Space(columns, scale, origin, np.empty(0), np.empty((width, 0))),
+        mean,
+        np.where(varies, variances, 1),
+        second if finds_dependence else None,
+        picked,
+        varies,
+    )
+    if keeps_all:
+        return whole
+    kept = columns[varies]
+    if finds_dependence and n > n_varying + 1 and _may_depend(second, kept):
+        local = whole.local_variances
+        return _reduced(
+            whole, *_independent(rows._replace(columns=kept), mean, second, local), table
+        )
+    if n_varying == width:
+        return whole
+    return _reduced(whole, kept, kept[:0], np.zeros((width, width - n_varying)), table)
 
-    kept = np.flatnonzero(varies | keeps_all)
-    slopes, dependent = np.zeros((width, width - len(kept))), kept[:0]
-    if finds_dependence and not keeps_all and n > len(kept) + 1:
-        kept, dependent, slopes = _independent(rows._replace(columns=kept), mean, second, local)
-    others = np.delete(np.arange(width), kept)
-    slopes = slopes[kept]
-    space = Space(kept, scale, origin, mean[others] - mean[kept] @ slopes, slopes)
+
+def _reduced(whole: Sample, kept: Array, dependent: Array, slopes: Array, table: Table) -> Sample:
+    others, slopes, mean = np.delete(whole.space.columns, kept), slopes[kept], whole.mean
+    offsets = mean[others] - mean[kept] @ slopes
     notes = (
         _note(table.columns, np.setdiff1d(others, dependent), "is constant", "are constant"),
         _note(table.columns, dependent, "follows from the others", "follow from the others"),
     )
     return Sample(
-        rows._replace(columns=kept),
-        space,
+        whole.rows._replace(columns=kept),
+        whole.space._replace(columns=kept, offsets=offsets, slopes=slopes),
         mean[kept],
-        np.where(varies, variances, 1)[kept],
-        local[kept],
-        second[np.ix_(kept, kept)] if finds_dependence else None,
+        whole.variances[kept],
+        None if whole.covariance is None else whole.covariance[np.ix_(kept, kept)],
+        whole.picked,
+        whole.varies[kept],
         tuple(filter(None, notes)),
     )
 
@@ -221,20 +252,25 @@ def _root_of(rows: Rows, mean: Array, spreads: Array) -> Array:
     return np.asarray(root)
 
 
+def _may_depend(covariance: Array, columns: Array) -> bool:
+    if len(columns) == 1:
+        return False
+    if len(columns) < len(covariance):
+        covariance = covariance[np.ix_(columns, columns)]
+    spreads = np.sqrt(covariance.diagonal())
+    try:
+        root = np.linalg.cholesky(covariance / spreads / spreads[:, None])
+    except np.linalg.LinAlgError:
+        return True
+    return bool(root.diagonal().min() ** 2 < _SUSPECT_SHARE)
+
+
 def _independent(
     rows: Rows, mean: Array, covariance: Array, local: Array
 ) -> tuple[Array, Array, Array]:
     """The columns to keep, the dependent ones, and the slopes of all that are left out."""
     columns, width = rows.columns, len(mean)
     spreads = np.sqrt(covariance.diagonal()[columns])
-    correlation = covariance[np.ix_(columns, columns)] / spreads / spreads[:, None]
-    try:
-        is_suspect = np.linalg.cholesky(correlation).diagonal().min() ** 2 < _SUSPECT_SHARE
-    except np.linalg.LinAlgError:
-        is_suspect = True
-    if not is_suspect:
-        return columns, columns[:0], np.zeros((width, width - len(columns)))
-
     # A covariance has only half the digits that it takes to tell rounding from tight clusters.
     root = np.vstack(rows.by_part(_root_of, mean[columns], spreads))
     rounding = np.finfo(rows.values.dtype).eps * (np.abs(mean + rows.origin)[columns] / spreads + 1)

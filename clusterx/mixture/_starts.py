@@ -9,6 +9,7 @@ import numpy as np
 
 from clusterx._base.gate import as_table
 from clusterx._base.job import Job
+from clusterx._base.labels import by_first_row
 from clusterx._base.result import Clustering
 from clusterx._base.steps import Steps, together, with_defaults
 from clusterx._base.summaries import counted
@@ -115,7 +116,7 @@ class Starts:
         makers = enumerate(itertools.islice(self._makers(strategy), n_starts))
         distinct = {}
         for labels in (yield from together(make(k, index) for index, make in makers)):
-            labels = _by_first_row(labels, k)
+            labels = by_first_row(labels)[0]
             distinct[labels.tobytes()] = labels
         return np.array(list(distinct.values()))
 
@@ -143,13 +144,6 @@ def _count_distinct(values: Array, enough: int) -> int:
         if count >= enough or n_rows >= len(values):
             return count
         n_rows *= 16
-
-
-def _by_first_row(labels: Array, k: int) -> Array:
-    first_rows = np.full(k + 2, len(labels))
-    first_rows[labels[::-1]] = np.arange(len(labels))[::-1]
-    numbers = np.append(np.argsort(np.argsort(first_rows[:k])), [UNUSED, -1]).astype(np.int32)
-    return numbers[labels]
 
 
 def given_start(init: Any, n: int, k: int, has_noise: bool, job: Job) -> Array:

@@ -66,5 +66,4 @@ def maxmin(
     fit = ThresholdResult.on_rows(items, labels, rows[:k], threshold, "max-min", job)
     if fit._exemplars.rounds_differently:
         fit = dataclasses.replace(fit, labels=fit._exemplars.nearest_to_own(items, job)[0])
-        return with_input(fit, X, metric)
     return with_input(fit, X, metric)

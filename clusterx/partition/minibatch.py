@@ -71,6 +71,7 @@ def minibatch_kmeans(
     k, weights, rng, n_threads
         As in `kmeans`.
     batch_size : int
+        A smaller table makes batches of its own size.
     init, n_init
         The first centres are a table of k rows, or those of `kmeans` on `init_size` rows, by
         default from one start.
@@ -130,6 +131,7 @@ def minibatch_kmeans(
     except ValueError:  # the sample may lack some of the few distinct rows
         centers, spread = _start(table, k, weights, options, job)
     counts, n_iter, converged = np.zeros(k), 0, False
+    size = min(size, len(pool))
     with job.showing("minibatch_kmeans", "batches"):
         while n_iter < limit and not converged:
             n_batches, before = min(_BATCHES_PER_CHECK, limit - n_iter), centers

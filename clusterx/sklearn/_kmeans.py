@@ -86,8 +86,7 @@ def mean_variance(table: Table, job: Job) -> float:
         values = table.values.values.astype(float)
         sums = np.bincount(table.values.indices, values)
         return max(float(values @ values - sums @ sums / n), 0) / int(n * width)
-    origins = table.values[0].astype(float)
-    sums, squares = column_moments(table.values, np.ones(width), origins, job)[2:].sum(axis=1)
+    sums, squares = column_moments(table.values, table.values[0], job)[2:]
     return max(float(squares.sum() - sums @ sums / n), 0) / int(n * width)
 
 

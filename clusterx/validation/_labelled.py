@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clusterx._base.job import Job
-from clusterx._base.labels import coded, grouped, label_array
+from clusterx._base.labels import coded, counts_of, grouped, label_array
 from clusterx._base.memory import check_fits
 from clusterx._base.moments import moments_of
 from clusterx._base.scales import power_of_two
@@ -41,7 +41,7 @@ def with_labels(items: Items, labels: Any, name: str = "labels") -> Labelled:
     codes, classes = coded(label_array(labels, name, items.n_rows), name, sets_noise_apart=True)
     if not len(classes):
         raise ValueError(f"all {counted(len(codes), 'row')} of {name} are noise (-1)")
-    return Labelled(items, codes, classes, np.bincount(codes + 1)[1:])
+    return Labelled(items, codes, classes, counts_of(codes, len(classes)))
 
 
 def as_labelled(X: TableLike, labels: Any, metric: Metric | None, job: Job) -> Labelled:
@@ -81,16 +81,16 @@ class Geometry(NamedTuple):
 
     scale: float
     within: Array  # sums of squares, by cluster
-    distances: Array  # to the centre, summed by cluster
+    distances: Array | None  # to the centre, summed by cluster, if asked for
     centers: Array | None  # for Euclidean rows
     separations: Array | None  # otherwise: the squared distances between the centres
 
 
-def geometry_of(labelled: Labelled, label: str, job: Job) -> Geometry:
+def geometry_of(labelled: Labelled, label: str, job: Job, sums_distances: bool = False) -> Geometry:
     """In another metric, the centres are those of points with the same distances."""
     table, sizes, k = labelled.items.dense_table, labelled.sizes, labelled.k
     if table is not None and labelled.items.metric == "euclidean":
-        moments = moments_of(table, labelled.codes, k, job)
+        moments = moments_of(table, labelled.codes, k, job, sums_distances)
         within = moments.squares.sum(axis=1)
         return Geometry(moments.scale, within, moments.distances, moments.shifted_means, None)
     check_fits(24 * k * k, f"The distances among {k:,} clusters", "Use Euclidean rows.")

@@ -184,7 +184,7 @@ def _judged(
     few = sampled(labelled, rows)
     if items.dense_table is None or items.metric != "euclidean":
         labelled = few
-    geometry = geometry_of(labelled, "", job)
+    geometry = geometry_of(labelled, "", job, "davies_bouldin" in names)
     within = geometry.within.sum()
     values = dict.fromkeys(CRITERIA, math.nan)
     values["elbow"] = math.log(within) - 2 * math.log(geometry.scale) if within else -math.inf

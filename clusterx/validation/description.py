@@ -16,6 +16,7 @@ from clusterx.distance._items import Items
 from clusterx.validation._labelled import with_labels
 
 _N_TRAITS_SHOWN = 3
+_MANY_COLUMNS = 64
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -95,16 +96,18 @@ def describe(X: TableLike, labels: Any, *, n_threads: int | None = None) -> Desc
     table = as_table(X, "X", job)
     labelled = with_labels(Items(table, "euclidean"), labels)
     moments, sizes = moments_of(table, labelled.codes, labelled.k, job), labelled.sizes
-    gaps = moments.shifted_means - np.average(moments.shifted_means, axis=0, weights=sizes)
-    scatter = (moments.squares + sizes[:, None] * gaps * gaps).sum(axis=0)
-    deviations = np.sqrt(scatter / max(sizes.sum() - 1, 1))
+    gaps, counts = moments.shifted_means, sizes.tolist()
+    n, weights = sum(counts), sizes.astype(float)
+    gaps -= np.einsum("i,ij", weights / n, gaps)
+    scatter = moments.squares.sum(axis=0) + np.einsum("i,ij,ij->j", weights, gaps, gaps)
+    deviations = np.sqrt(scatter / max(n - 1, 1))
     contrasts = gaps / np.where(deviations > 0, deviations, 1)
     with np.errstate(divide="ignore", over="ignore", under="ignore"):
         radii = np.sqrt(moments.squares.sum(axis=1) / sizes) / moments.scale
-        floats = [
-            part.astype(table.dtype) for part in (moments.means, radii, sizes / radii, contrasts)
-        ]
-    centers, radii, densities, contrasts = floats
+        centers, radii, densities, contrasts = (
+            part.astype(table.dtype, copy=False)
+            for part in (moments.means, radii, weights / radii, contrasts)
+        )
     return Description(
         labelled.classes,
         sizes,
@@ -112,8 +115,15 @@ def describe(X: TableLike, labels: Any, *, n_threads: int | None = None) -> Desc
         radii,
         densities,
         contrasts,
-        np.argsort(-np.abs(contrasts), axis=1, kind="stable").astype(np.int32),
-        float(sizes.min() / sizes.max()),
-        labelled.n_noise,
+        _ranking(contrasts),
+        min(counts) / max(counts),
+        table.n_rows - n,
         table.columns,
     )
+
+
+def _ranking(contrasts: Array) -> Array:
+    """Ties keep their order, which takes a far slower sort."""
+    keys = -np.abs(contrasts)
+    is_stable = keys.shape[1] < _MANY_COLUMNS or not np.diff(np.sort(keys)).all()
+    return keys.argsort(stable=is_stable).astype(np.int32)

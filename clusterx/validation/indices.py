@@ -90,22 +90,20 @@ def _between(geometry: Geometry, weights: Array) -> float:
     if geometry.centers is None:
         return float((geometry.separations * weights).sum(axis=1) @ weights / (2 * weights.sum()))
     gaps = geometry.centers - np.einsum("i,ij", weights / weights.sum(), geometry.centers)
-    return float(((gaps * gaps).sum(axis=1) * weights).sum())
+    return float(np.einsum("ij,ij,i", gaps, gaps, weights))
 
 
 def sums_of(labelled: Labelled, geometry: Geometry) -> SumsOfSquares:
-    within, between = float(geometry.within.sum()), _between(geometry, labelled.sizes)
-    sums = np.array([within, between, within + between, _between(geometry, np.ones(labelled.k))])
+    within, between = float(geometry.within.sum()), _between(geometry, labelled.sizes.astype(float))
+    among_centers, scale = _between(geometry, np.ones(labelled.k)), geometry.scale
     with np.errstate(over="ignore", under="ignore"):
-        sums, by_cluster = (
-            part / geometry.scale / geometry.scale for part in (sums, geometry.within)
-        )
+        by_cluster = geometry.within / scale / scale
     return SumsOfSquares(
-        within=float(sums[0]),
-        between=float(sums[1]),
-        total=float(sums[2]),
+        within=within / scale / scale,
+        between=between / scale / scale,
+        total=(within + between) / scale / scale,
         explained=between / (within + between) if within + between else 0.0,
-        between_centers=float(sums[3]),
+        between_centers=among_centers / scale / scale,
         by_cluster=by_cluster,
         classes=labelled.classes,
         sizes=labelled.sizes,
@@ -137,7 +135,7 @@ def calinski_harabasz(
 
 
 def variance_ratio(labelled: Labelled, geometry: Geometry) -> float:
-    within, between = float(geometry.within.sum()), _between(geometry, labelled.sizes)
+    within, between = float(geometry.within.sum()), _between(geometry, labelled.sizes.astype(float))
     if within == between == 0:
         raise ValueError("the rows are all equal, so the Calinski-Harabasz index is undefined")
     n, k = int(labelled.sizes.sum()), labelled.k
@@ -165,7 +163,7 @@ def davies_bouldin(
     job = Job(n_threads, progress)
     labelled = as_labelled(X, labels, metric, job)
     labelled.needs_two_clusters("the Davies-Bouldin index")
-    return worst_overlap(labelled, geometry_of(labelled, "davies_bouldin", job), job)
+    return worst_overlap(labelled, geometry_of(labelled, "davies_bouldin", job, True), job)
 
 
 def worst_overlap(labelled: Labelled, geometry: Geometry, job: Job) -> float:
@@ -207,7 +205,7 @@ def dunn(
     if labelled.n_noise:
         items, codes = items.take(np.flatnonzero(codes >= 0)), codes[codes >= 0]
     pairs, kernel = finite_pairs(items, job), _kernels.load("triangle", 8)
-    by_band = np.empty((kernel.count_bands(len(codes)), 2))
+    by_band = np.empty((kernel.count_bands(pairs.source), 2))
     with job.showing("dunn", "rows", len(codes)):
         kernel.find_gaps(
             pairs.source, codes.astype(float), by_band, job.sized(sweep_cost(pairs) / 2)

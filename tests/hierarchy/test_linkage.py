@@ -33,7 +33,8 @@ def every_path(X, method, **options):
     wide = np.hstack([X, np.zeros((len(X), 20))])
     return [
         cx.linkage(X, method, metric="euclidean", **options),
-        cx.linkage(wide, method, metric="euclidean", **options),
+        cx.linkage(X, method, metric="euclidean", cache_bytes=0, **options),
+        cx.linkage(wide, method, metric="euclidean", cache_bytes=0, **options),
         cx.linkage(scipy.sparse.csr_array(X), method, cache_bytes=0, **options),
         cx.linkage(D, method, metric="precomputed", **options),
         cx.linkage(D, method, metric="precomputed", cache_bytes=0, **options),

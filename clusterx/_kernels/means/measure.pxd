@@ -7,17 +7,21 @@ from clusterx._kernels.means.points cimport Row, Rows, row_at, squared_distance,
 from clusterx._kernels.means.remote cimport total_remotely
 from clusterx._kernels.means.scoring cimport score_closely
 from clusterx._kernels.means.screen cimport Tile, take_from
-from clusterx._kernels.means.state cimport Cluster, Spread, State
+from clusterx._kernels.means.state cimport SPACERS, Cluster, Spread, State
 from clusterx._kernels.runtime cimport Task, Worker, run_tasks, should_stop
 from clusterx._kernels.stream cimport uniform_at
 from clusterx._kernels.tile cimport PANEL
 from clusterx._kernels.vector cimport ceil_div
 
 
+cdef inline Spread* spreads_of(const State* state, Py_ssize_t part) noexcept nogil:
+    return state.spreads + part * (state.capacity + SPACERS)
+
+
 cdef inline void error_task(void* context, Py_ssize_t part, Worker* worker) noexcept nogil:
     cdef State* state = <State*>context
     cdef Rows rows = state.rows[0]
-    cdef Spread* spreads = state.spreads + part * state.capacity
+    cdef Spread* spreads = spreads_of(state, part)
     cdef double* scratch = state.scratches[worker.slot].tile.scratch
     cdef Py_ssize_t index
     cdef Spread* spread
@@ -41,7 +45,7 @@ cdef inline void error_task(void* context, Py_ssize_t part, Worker* worker) noex
 cdef inline void utility_task(void* context, Py_ssize_t part, Worker* worker) noexcept nogil:
     cdef State* state = <State*>context
     cdef Tile* tile = &state.scratches[worker.slot].tile
-    cdef Spread* spreads = state.spreads + part * state.capacity
+    cdef Spread* spreads = spreads_of(state, part)
     cdef Py_ssize_t start = part * state.part_rows, i
     cdef int lane
     for i in range(ceil_div(min(state.part_rows, state.rows.n - start), PANEL)):
@@ -63,13 +67,13 @@ cdef inline double total_by_cluster(State* state, Task task) noexcept nogil:
     cdef double total = 0
     if state.problem.ask != NULL:
         return total_remotely(state, task == utility_task)
-    memset(state.spreads, 0, state.n_parts * state.capacity * sizeof(Spread))
+    memset(state.spreads, 0, state.n_parts * (state.capacity + SPACERS) * sizeof(Spread))
     run_tasks(state.team, task, state, state.n_parts)
     for j in range(state.book.n):
         cluster = state.clusters + j
         cluster.error = cluster.farthest = 0
         for part in range(state.n_parts):
-            spread = state.spreads + part * state.capacity + j
+            spread = spreads_of(state, part) + j
             cluster.error += spread.total
             if spread.farthest > cluster.farthest:
                 cluster.farthest, cluster.farthest_row = spread.farthest, spread.farthest_row

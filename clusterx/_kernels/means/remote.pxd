@@ -44,7 +44,7 @@ cdef inline void write_lines(State* state, double* table) noexcept nogil:
         ] = cluster.count, cluster.error, cluster.farthest
         line += TOTALS
         for stripe in range(state.n_stripes):
-            place = stripe * state.capacity + j
+            place = stripe * state.stripe_places + j
             sums = state.sums + 2 * place * padded
             add_sum(
                 line, width + 1, state.tallies[place].weight.high, state.tallies[place].weight.low

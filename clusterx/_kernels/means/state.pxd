@@ -31,6 +31,7 @@ cdef enum:
     MAX_STRIPES = 16
     MAX_PARTS = 256
     LEAST_K_FOR_GAPS = 12
+    SPACERS = 8  # unused places between two tasks' totals, which would else share cache lines
 
 ctypedef struct Problem:
     Screen screen
@@ -139,9 +140,10 @@ ctypedef struct State:
     double* sums
     Tally* tallies
     Py_ssize_t n_stripes
+    Py_ssize_t stripe_places
     Py_ssize_t n_shares  # tasks per stripe
 
-    Spread* spreads  # n_parts x capacity
+    Spread* spreads  # n_parts x (capacity + SPACERS)
     Py_ssize_t n_parts
     Py_ssize_t part_rows
     uint64_t jitter  # a random key that varies which row counts as farthest, or 0
@@ -196,6 +198,7 @@ cdef inline void plan_sizes(State* state) noexcept nogil:
     state.gap_stride = round_up(capacity, 64)
     state.n_stripes = min(n // 4096, n_values // (128 * capacity * rows.padded))
     state.n_stripes = min(max(state.n_stripes, 1), <Py_ssize_t>MAX_STRIPES)
+    state.stripe_places = capacity + (SPACERS if state.n_stripes > 1 and rows.padded < 256 else 0)
     state.n_shares = n_threads
     if state.n_stripes >= 4 * n_threads or state.n_stripes % n_threads == 0:
         state.n_shares = 1
@@ -210,11 +213,12 @@ cdef inline void open_state(
     """Check `state.arena.failed` afterwards. Labels go to `labels` unless that is NULL."""
     cdef const Rows* rows = &problem.screen.rows
     cdef Arena* arena = &state.arena
-    cdef Py_ssize_t n = rows.n, j
+    cdef Py_ssize_t n = rows.n, n_places, j
     cdef int slot
     memset(state, 0, sizeof(State))
     state.problem, state.rows, state.team, state.capacity = problem, rows, team, capacity
     plan_sizes(state)
+    n_places = state.n_stripes * state.stripe_places
     open_book(&state.book, &problem.screen.coding, rows, capacity, arena)
     state.clusters = <Cluster*>allocate(arena, capacity, sizeof(Cluster))
     state.scratches = <Scratch*>allocate_zeros(arena, team.n_threads, sizeof(Scratch))
@@ -239,9 +243,9 @@ cdef inline void open_state(
     ):
         state.gaps = <real*>allocate(arena, capacity * state.gap_stride, sizeof(real))
 
-    state.sums = <double*>allocate(arena, state.n_stripes * capacity * rows.padded, 16)
-    state.tallies = <Tally*>allocate(arena, state.n_stripes * capacity, sizeof(Tally))
-    state.spreads = <Spread*>allocate(arena, state.n_parts * capacity, sizeof(Spread))
+    state.sums = <double*>allocate(arena, n_places * rows.padded, 16)
+    state.tallies = <Tally*>allocate(arena, n_places, sizeof(Tally))
+    state.spreads = <Spread*>allocate(arena, state.n_parts * (capacity + SPACERS), sizeof(Spread))
     if arena.failed:
         return
     for j in range(max(capacity, 32)):
@@ -252,7 +256,7 @@ cdef inline void open_state(
 
 cdef inline void clear_state(State* state) noexcept nogil:
     """Forget the last start."""
-    cdef Py_ssize_t n_sums = state.n_stripes * state.capacity
+    cdef Py_ssize_t n_sums = state.n_stripes * state.stripe_places
     memset(state.labels, 255, state.rows.n * sizeof(int32_t))
     memset(state.sums, 0, n_sums * 2 * state.rows.padded * sizeof(double))
     memset(state.tallies, 0, n_sums * sizeof(Tally))

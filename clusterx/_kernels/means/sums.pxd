@@ -54,7 +54,7 @@ cdef inline void add_task(void* context, Py_ssize_t index, Worker* worker) noexc
     cdef State* state = <State*>context
     cdef Rows rows = state.rows[0]
     cdef Py_ssize_t stripe = index // state.n_shares, share = index % state.n_shares
-    cdef Py_ssize_t n_words = ceil_div(rows.n, 64), places = stripe * state.capacity
+    cdef Py_ssize_t n_words = ceil_div(rows.n, 64), places = stripe * state.stripe_places
     cdef Py_ssize_t word = stripe * n_words // state.n_stripes
     cdef Py_ssize_t end = (stripe + 1) * n_words // state.n_stripes, n_rows, i
     cdef int32_t first = <int32_t>(share * state.capacity // state.n_shares), label, row_index
@@ -105,7 +105,7 @@ cdef inline void update_sums(State* state, Py_ssize_t n_moved) noexcept nogil:
     for j in range(state.book.n):
         state.clusters[j].count = 0
         for stripe in range(state.n_stripes):
-            state.clusters[j].count += state.tallies[stripe * state.capacity + j].count
+            state.clusters[j].count += state.tallies[stripe * state.stripe_places + j].count
 
 
 cdef inline double to_unit_length(double* values, Py_ssize_t padded) noexcept nogil:
@@ -172,7 +172,7 @@ cdef inline void move_center(State* state, Py_ssize_t j, double* high) noexcept 
     cdef double square
     cluster.gain = 0
     for stripe in range(state.n_stripes):
-        tally = state.tallies + stripe * state.capacity + j
+        tally = state.tallies + stripe * state.stripe_places + j
         is_new |= tally.is_new
         tally.is_new = False
         add_to(&weight, tally.weight.high)
@@ -181,7 +181,7 @@ cdef inline void move_center(State* state, Py_ssize_t j, double* high) noexcept 
         return
     memcpy(high, state.sums + 2 * j * padded, 2 * padded * sizeof(double))
     for stripe in range(1, state.n_stripes):
-        sums = state.sums + 2 * (stripe * state.capacity + j) * padded
+        sums = state.sums + 2 * (stripe * state.stripe_places + j) * padded
         for i in range(padded // WIDE_LANES):
             add_wide(high + i * WIDE_LANES, low + i * WIDE_LANES, wide_load(sums + i * WIDE_LANES))
         for i in range(padded):

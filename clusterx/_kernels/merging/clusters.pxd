@@ -52,10 +52,8 @@ ctypedef struct Clusters:  # the start of a space's own struct
 
 
 cdef inline Method method_named(str name):
-    return {
-        "complete": COMPLETE, "average": AVERAGE, "weighted": WEIGHTED, "rms": RMS, "ward": WARD,
-        "centroid": CENTROID, "median": MEDIAN,
-    }[name]
+    names = ("complete", "average", "weighted", "rms", "ward", "centroid", "median")
+    return <Method><int>names.index(name)
 
 
 cdef inline bint is_reducible(Method method) noexcept nogil:

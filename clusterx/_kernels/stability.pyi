@@ -1,0 +1,12 @@
+from clusterx._base.types import Array
+
+def select(
+    matrix: Array,
+    least_size: int,
+    takes_leaves: bool,
+    allows_root: bool,
+    least_height: float,
+    most_size: float,
+    labels: Array,
+    scores: Array,
+) -> int: ...
