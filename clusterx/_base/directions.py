@@ -36,7 +36,8 @@ def unit_rows(table: Table, dtype: np.dtype[np.floating], centers: bool, job: Jo
         values, offsets = table.values.values.astype(dtype, copy=False), table.values.offsets
     else:
         values, offsets = converted(table.values, dtype), None
-    out: Array = np.empty_like(values)
+    is_copy = not table.is_sparse and values is not table.values
+    out: Array = values if is_copy else np.empty_like(values)
     lengths = np.empty(table.n_rows)
     _scale(values, offsets, centers, out, lengths, job)
     _check_directions(table, lengths, centers)

@@ -206,8 +206,8 @@ cdef cx_status linkage(
         call.status = CX_NOT_FINITE
     if goes_on(&call) and rows.n > 1:
         call.arena.failed = not linking.link_points(
-            rows, NULL, METHODS[<int>method], metric, rows.n <= linking.MOST_IN_CACHE, &call.team,
-            matrix,
+            rows, NULL, METHODS[<int>method], metric,
+            linking.suits_cache(rows.n, rows.width, METHODS[<int>method]), &call.team, matrix,
         )
     return end(&call)
 

@@ -21,6 +21,7 @@ cdef enum:
     MOST_VALUES = 1 << 17
     MOST_WORK = 2_000_000  # multiply-adds, from which threads would help
     STORE_COST = 12
+    MOST_THREADS = 1024
 
 cdef object ARRAY = np.ndarray, FLOAT32 = np.dtype("f4"), FLOAT64 = np.dtype("f8")
 cdef object empty = np.empty
@@ -177,7 +178,7 @@ def distances(X, Y, metric, bint is_condensed, n_threads, measurer_for):
         n_values == 0 or x.rows.width != y.rows.width or x.rows.is_float32 != y.rows.is_float32
         or <double>n_values * (x.rows.width + STORE_COST) > MOST_WORK
         or not (metric is None or type(metric) is str)
-        or not (n_threads is None or type(n_threads) is int and n_threads == 1)
+        or not (n_threads is None or type(n_threads) is int and 1 <= n_threads <= MOST_THREADS)
     ):
         return None
     measurer = measurer_for(metric, 4 if x.rows.is_float32 else 8, x.rows.width)

@@ -33,7 +33,6 @@ cdef const char* recipes[2][4]  # and by metric
 cdef list packed_recipes = []
 
 METRICS = ("euclidean", "sqeuclidean", "manhattan", "chebyshev")
-ROWS_IN_CACHE = MOST_IN_CACHE
 
 
 def connect(load, recipe_for):
@@ -62,6 +61,12 @@ cpdef bint suits_tree(Py_ssize_t n, Py_ssize_t width, int method) noexcept nogil
     The offsets are measured: the lower one is, the faster that method's search by tiles.
     """
     return width <= 0.7 * log2(n) + (2.5 if method == SINGLE else -3 if method == WARD else -1)
+
+
+cpdef bint suits_cache(Py_ssize_t n, Py_ssize_t width, int method) noexcept nogil:
+    """Whether the whole matrix is the quickest way. `width` is 0 unless a tree could be used."""
+    cdef bint has_tree = width > 0 and (method == SINGLE or method >= WARD)
+    return n <= (256 if has_tree and suits_tree(n, width, method) else 640)
 
 
 cpdef Py_ssize_t rows_to_hold(Py_ssize_t n, Py_ssize_t cache_bytes) noexcept nogil:

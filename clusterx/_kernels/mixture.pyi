@@ -5,6 +5,8 @@ from clusterx.mixture._space import Rows
 
 PAIRS: int
 
+def least_unexplained(covariance: Array, room: Array, monitor: Monitor) -> float: ...
+def find_axes(matrix: Array, axes: Array, monitor: Monitor) -> None: ...
 def answer(
     rows: Rows,
     question: int,

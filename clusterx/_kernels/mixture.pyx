@@ -8,6 +8,7 @@ from clusterx._kernels.entries cimport Dense, Expectation, offered, power_of_two
 from clusterx._kernels.mixing cimport model as models
 from clusterx._kernels.mixing.em cimport Options, Outcome
 from clusterx._kernels.mixing.fit cimport Fit, fit_mixture
+from clusterx._kernels.mixing.matrices cimport diagonalize, invert_root, set_identity
 from clusterx._kernels.mixing.maximize cimport Maximizer, Prior, maximize, new_maximizer
 from clusterx._kernels.mixing.model cimport (
     Model, Parameters, Question, Rows, Statistics, copy_doubles, count_parameters, model_of,
@@ -102,6 +103,26 @@ def sum_rows(rows, bint is_full, double[::1] sums, Monitor monitor):
     monitor.raise_if_stopped()
     if arena.failed:
         raise MemoryError
+
+
+def least_unexplained(const double[:, ::1] covariance, double[:, ::1] room, Monitor monitor):
+    """The least share of a column's variance that those before it leave; 0 within rounding."""
+    cdef Py_ssize_t d = covariance.shape[0], i
+    cdef double least, log_determinant
+    with nogil:
+        least = invert_root(&covariance[0, 0], d, &room[0, 0], &log_determinant, &monitor.team)
+        for i in range(d if least else 0):
+            least = min(least, 1 / (room[i, i] * covariance[i, i] * room[i, i]))
+    monitor.raise_if_stopped()
+    return least
+
+
+def find_axes(double[:, ::1] matrix, double[:, ::1] axes, Monitor monitor):
+    """One to a row. The symmetric matrix is left with its eigenvalues on the diagonal."""
+    with nogil:
+        set_identity(&axes[0, 0], matrix.shape[0])
+        diagonalize(&matrix[0, 0], &axes[0, 0], matrix.shape[0], &monitor.team)
+    monitor.raise_if_stopped()
 
 
 def assign(

@@ -22,6 +22,7 @@ from clusterx.hierarchy.tree import MAX_LEAVES, Tree
 
 _SELECTIONS = ("eom", "leaf")
 _MORE_TREE_COLUMNS = 2.5
+_ROWS_IN_CACHE = 256
 _TREE_COST = 2000  # per row, in multiply-adds
 
 
@@ -191,7 +192,7 @@ def reachability_tree(
 
 def _linked(pairs: Pairs, items: Items, cores: Array, job: Job) -> Array:
     matrix = np.empty((len(cores) - 1, 4))
-    if items.fits_cache:
+    if len(cores) <= _ROWS_IN_CACHE:
         return _by_tiles(pairs, cores, matrix, job, in_cache=True)
     if pairs.prepared is not None and suits_tree(pairs, items, more_columns=_MORE_TREE_COLUMNS):
         edges = _edges_by_tree(pairs, pairs.prepared, cores, job)

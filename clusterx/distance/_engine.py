@@ -69,7 +69,7 @@ def dense_pairs(prepared: Prepared, dtype: np.dtype[Any], job: Job) -> Pairs:
 def store_pairs(pairs: Pairs, out: Array, job: Job) -> None:
     """Fill a 1-D array in condensed order, or a matrix with its first rows."""
     # A lone row still pays for packing the other side.
-    n_pairs = out.size + 8 * pairs.n_columns
+    n_pairs = out.size + 8 * max(pairs.n_rows, pairs.n_columns)
     job.sized(n_pairs * ((cost := pairs.pair_cost) + _STORE_COST))
     mirrors = (
         pairs.is_symmetric and cost >= _COST_TO_MIRROR and out.shape == (pairs.n_rows, pairs.n_rows)

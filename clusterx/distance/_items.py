@@ -12,7 +12,7 @@ from clusterx._base.job import Job
 from clusterx._base.memory import check_fits
 from clusterx._base.mixed import MixedTable
 from clusterx._base.types import Array, TableLike
-from clusterx._kernels import linking, store
+from clusterx._kernels import store
 from clusterx.distance._engine import Pairs, store_pairs
 from clusterx.distance._matrix import Matrix, as_matrix, could_be_distances, matrix_pairs
 from clusterx.distance._sources import read_rows, table_pairs
@@ -43,11 +43,6 @@ class Items(NamedTuple):
     @property
     def is_sparse(self) -> bool:
         return isinstance(self.data, Table) and self.data.is_sparse
-
-    @property
-    def fits_cache(self) -> bool:
-        """Whether the whole matrix of its distances does."""
-        return self.data.n_rows <= linking.ROWS_IN_CACHE
 
     def in_float64(self) -> Self:
         if isinstance(self.data, Matrix) or self.data.dtype == FLOAT64:

@@ -35,7 +35,10 @@ def merge_all(
     if items.n_rows == 1:
         return matrix
     table, exponent = items.dense_table, 0
-    in_cache = items.fits_cache and (cache_bytes is None or cache_bytes >= 8 * items.n_rows**2)
+    n, width = len(matrix) + 1, 0 if table is None else table.width
+    in_cache = linking.suits_cache(n, width, linking.method_number(method)) and (
+        cache_bytes is None or cache_bytes >= 8 * n * n
+    )
     if table is not None and _suits_points(table, method, items.metric, in_cache):
         yield from _by_points(table, method, str(items.metric), weights, in_cache, matrix)
     elif method == "single":
@@ -45,7 +48,7 @@ def merge_all(
         yield from running(call, sweep_cost(pairs))
     else:
         pairs = _reusable_pairs(items, job)
-        most_held = 0 if in_cache else _rows_to_hold(pairs.n_rows, method, cache_bytes)
+        most_held = 0 if in_cache else _rows_to_hold(n, method, cache_bytes)
         exponent = yield from _by_rows(pairs, method, weights, most_held, matrix, job)
     if exponent:
         with np.errstate(over="ignore", under="ignore"):

@@ -196,7 +196,7 @@ def survey_table(
     if keeps_all:
         return whole
     kept = columns[varies]
-    if finds_dependence and n > n_varying + 1 and _may_depend(second, kept):
+    if finds_dependence and n > n_varying + 1 and _may_depend(second, kept, job):
         local = whole.local_variances
         return _reduced(
             whole, *_independent(rows._replace(columns=kept), mean, second, local), table
@@ -252,17 +252,12 @@ def _root_of(rows: Rows, mean: Array, spreads: Array) -> Array:
     return np.asarray(root)
 
 
-def _may_depend(covariance: Array, columns: Array) -> bool:
-    if len(columns) == 1:
-        return False
+def _may_depend(covariance: Array, columns: Array, job: Job) -> bool:
     if len(columns) < len(covariance):
         covariance = covariance[np.ix_(columns, columns)]
-    spreads = np.sqrt(covariance.diagonal())
-    try:
-        root = np.linalg.cholesky(covariance / spreads / spreads[:, None])
-    except np.linalg.LinAlgError:
-        return True
-    return bool(root.diagonal().min() ** 2 < _SUSPECT_SHARE)
+    kernel = _kernels.load("mixture", 8)
+    share: float = kernel.least_unexplained(covariance, np.empty_like(covariance), job)
+    return share < _SUSPECT_SHARE
 
 
 def _independent(

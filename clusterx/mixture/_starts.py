@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from clusterx import _kernels
 from clusterx._base.gate import as_table
 from clusterx._base.job import Job
 from clusterx._base.labels import by_first_row
@@ -14,6 +15,7 @@ from clusterx._base.result import Clustering
 from clusterx._base.steps import Steps, together, with_defaults
 from clusterx._base.summaries import counted
 from clusterx._base.types import Array
+from clusterx.distance._engine import row_products
 from clusterx.hierarchy.linkage import linkage, linkage_steps
 from clusterx.hierarchy.tree import Tree
 from clusterx.mixture._space import Rows, Sample
@@ -66,11 +68,11 @@ class Starts:
         covariance, spreads = self._sample.covariance, np.sqrt(self._sample.variances)
         if covariance is None or len(spreads) > _MOST_SPHERED_COLUMNS:
             return self._standard
-        values, axes = np.linalg.eigh(covariance / spreads / spreads[:, None])
-        sphered: Array = np.einsum(
-            "ij,jk->ik", self._standard, axes / np.maximum(values, 1e-6) ** 0.25
-        )
-        return sphered
+        # NumPy's would leave BLAS threads spinning beside the fit's, from 26 columns on.
+        matrix, axes = covariance / spreads / spreads[:, None], np.empty_like(covariance)
+        _kernels.load("mixture", 8).find_axes(matrix, axes, self._job)
+        axes /= np.maximum(matrix.diagonal(), 1e-6)[:, None] ** 0.25
+        return row_products(np.ascontiguousarray(self._standard), axes, self._job)
 
     def _by_tree(self, scaling: str, k: int, index: int) -> Steps[Array]:
         picked, weights = self._tree_rows, self.rows.weights

@@ -71,7 +71,7 @@ def minibatch_kmeans(
     k, weights, rng, n_threads
         As in `kmeans`.
     batch_size : int
-        A smaller table makes batches of its own size.
+        A table that is no larger is itself each batch.
     init, n_init
         The first centres are a table of k rows, or those of `kmeans` on `init_size` rows, by
         default from one start.
@@ -131,11 +131,14 @@ def minibatch_kmeans(
     except ValueError:  # the sample may lack some of the few distinct rows
         centers, spread = _start(table, k, weights, options, job)
     counts, n_iter, converged = np.zeros(k), 0, False
-    size = min(size, len(pool))
+    is_whole, size = len(pool) <= size, min(size, len(pool))
     with job.showing("minibatch_kmeans", "batches"):
         while n_iter < limit and not converged:
             n_batches, before = min(_BATCHES_PER_CHECK, limit - n_iter), centers
-            rows = pool[generator.integers(len(pool), size=n_batches * size)]
+            if is_whole:
+                rows = np.tile(pool, n_batches)
+            else:
+                rows = pool[generator.integers(len(pool), size=n_batches * size)]
             centers = follow_rows(table, rows, weights, size, centers, counts, job)
             moved = np.average(((centers - before) ** 2).sum(axis=1), weights=counts)
             n_iter, converged = n_iter + n_batches, bool(moved <= tol * spread)

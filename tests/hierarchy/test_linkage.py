@@ -66,7 +66,7 @@ def test_equals_r(X, params, expected):
 
 @pytest.mark.parametrize("method", SCIPY_METHODS)
 @pytest.mark.parametrize(
-    ("n", "d"), [(2, 1), (3, 2), (15, 1), (17, 3), (33, 5), (257, 2), (600, 11), (90, 130)]
+    ("n", "d"), [(2, 1), (3, 2), (15, 1), (17, 3), (33, 5), (257, 2), (700, 11), (90, 130)]
 )
 def test_equals_scipy_row_for_row(method, n, d):
     X = normal(n, d)

@@ -1,3 +1,4 @@
+import math
 import pickle
 import tracemalloc
 
@@ -191,3 +192,19 @@ def test_shadow_of_a_matrix():
     )
     with pytest.raises(ValueError, match="at least 2 centres"):
         cx.shadow(X, X[:1])
+
+
+def test_a_far_first_row_costs_no_digits():
+    X = np.random.default_rng(0).normal(size=(300_000, 1)) + 1e3
+    X[0] = 1e7
+    expected = math.fsum((X[:, 0] - math.fsum(X[:, 0]) / len(X)) ** 2)
+    assert cx.sums_of_squares(X, np.zeros(len(X), int)).within == pytest.approx(expected, rel=1e-12)
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i4", ">i4", "i8", "u8"])
+def test_labels_of_any_whole_type(dtype):
+    top = np.iinfo(dtype).max
+    labels = np.array([top, top - 2, top, top - 2], dtype).repeat(2)[::2]
+    found = cx.sums_of_squares([[0], [10], [2], [14]], labels)
+    assert found.classes.tolist() == [top - 2, top]
+    assert found.by_cluster.tolist() == [8, 2]

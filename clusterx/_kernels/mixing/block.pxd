@@ -3,7 +3,7 @@
 from libc.stdint cimport int32_t
 
 from clusterx._kernels.mixing.model cimport Model, Rows, copy_doubles, new_doubles
-from clusterx._kernels.runtime cimport Arena, allocate_zeros
+from clusterx._kernels.runtime cimport Arena, allocate, allocate_zeros
 from clusterx._kernels.vector cimport (
     LANES, ceil_div, fmadd, load_first, prefetch, round_up, splat, store_transposed, vec,
     widen_load_first,
@@ -60,10 +60,10 @@ cdef inline Block new_block(const Model* model, const Rows* rows, Arena* arena) 
     cdef Py_ssize_t capacity = min(<int>MOST_ROWS, round_up(min(rows.n, in_cache), 64))
     cdef Py_ssize_t pitch = capacity + 8
     return Block(
-        capacity, pitch, 0, 0, 0, NULL, 0, new_doubles(arena, rows.width * pitch),
+        capacity, pitch, 0, 0, 0, NULL, 0, <double*>allocate(arena, rows.width * pitch, 8),
         new_doubles(arena, pitch), new_doubles(arena, (model.k + 1) * pitch),
         new_doubles(arena, pitch), new_doubles(arena, pitch),
-        new_doubles(arena, (model.d + 2) * pitch),
+        <double*>allocate(arena, (model.d + 2) * pitch, 8),
         <int32_t*>allocate_zeros(arena, pitch, sizeof(int32_t)),
         <int32_t*>allocate_zeros(arena, model.k, sizeof(int32_t)),
     )
