@@ -6,6 +6,7 @@ from libc.string cimport memcpy
 from clusterx._kernels cimport metrics
 from clusterx._kernels.dense_source cimport Source, column_row
 from clusterx._kernels.entries cimport Dense, offered
+from clusterx._kernels.fetching cimport fetch_ahead
 from clusterx._kernels.metrics cimport Metric, finish_sums, redo_pair, sum_strip
 from clusterx._kernels.pairs cimport Pairs, Span, wrap_pairs
 from clusterx._kernels.runtime cimport Arena, Monitor, Team, Worker, allocate, release, run_tasks
@@ -107,6 +108,8 @@ cdef void fill_strip(
     cdef vec[TILE_ROWS * PANEL_VECS] values
     for row in range(height):
         strip.rows[row] = source.x + rows[min(row, n_rows - 1)] * metric.width
+    if source.pairs.n_columns <= 2 * PANEL:  # rows are then read once, and mostly in order
+        fetch_ahead(strip.rows[0], n_rows * metric.width * sizeof(real))
     while done < n_columns:
         sum_strip(metric, strip, panels + done * metric.width, values)
         finish_sums(metric, values, height * n_vecs)

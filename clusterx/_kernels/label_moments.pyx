@@ -9,6 +9,7 @@ from libc.stdint cimport int32_t
 from libc.string cimport memset
 
 from clusterx._kernels.arrays cimport address_of
+from clusterx._kernels.fetching cimport fetch_ahead
 from clusterx._kernels.runtime cimport (
     Arena, Monitor, Team, Worker, allocate, allocate_zeros, release, run_tasks, should_stop,
 )
@@ -50,6 +51,7 @@ cdef inline vec cells_at(const Sums* job, Py_ssize_t row, Py_ssize_t column) noe
 cdef void stripe_task(void* context, Py_ssize_t stripe, Worker* worker) noexcept nogil:
     cdef Sums job = (<Sums*>context)[0]
     cdef Py_ssize_t step = ceil_div(job.n, job.n_stripes), padded = job.padded, row, column
+    cdef Py_ssize_t row_bytes = job.width * (4 if job.is_float32 else 8)
     cdef double* sums = job.sums + stripe * (job.k * job.pitch + GAP)
     cdef const double* center
     cdef double* own
@@ -58,6 +60,7 @@ cdef void stripe_task(void* context, Py_ssize_t stripe, Worker* worker) noexcept
     for row in range(stripe * step, min((stripe + 1) * step, job.n)):
         if row & 4095 == 4095 and should_stop(&worker.alone):
             return
+        fetch_ahead(<const char*>job.values + row * row_bytes, row_bytes)
         if job.labels[row] < 0:
             continue
         own, center = sums + job.labels[row] * job.pitch, job.centers + job.labels[row] * 2 * padded

@@ -10,6 +10,7 @@ kernels = {
   'direct': [],
   'grid_cells': [],
   'labels': [],
+  'shadows': [],
   'stability': [],
   'information': [],
   'paths': [],

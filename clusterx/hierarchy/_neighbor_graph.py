@@ -42,16 +42,16 @@ class NeighborGraph:
         """The weight and the number of the edges that a small cut of these rows in two crosses."""
         if len(rows) < 2:
             return 0, 0
-        own = self._matrix[rows]
+        starts = self._matrix.indptr[rows]
+        lengths = self._matrix.indptr[rows + 1] - starts
+        ends = lengths.cumsum()
+        edges = np.arange(ends[-1]) + (starts + lengths - ends).repeat(lengths)
         self._places[rows] = np.arange(len(rows))
-        others = self._places.take(own.indices)
+        others = self._places.take(self._matrix.indices.take(edges))
         self._places[rows] = -1
         inside = np.flatnonzero(others >= 0)
-        offsets, others, weights = (
-            np.searchsorted(inside, own.indptr),
-            others[inside],
-            own.data[inside],
-        )
+        offsets = inside.searchsorted(np.concatenate([[0], ends]))
+        others, weights = others[inside], self._matrix.data.take(edges[inside])
         sides = self._cut(offsets, others, weights, 2)
         crossing = weights[np.repeat(sides, np.diff(offsets)) < sides[others]]
         return float(crossing.sum()), len(crossing)

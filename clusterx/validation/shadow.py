@@ -11,6 +11,7 @@ from clusterx._base.memory import check_fits
 from clusterx._base.result import Clustering, Result, with_input
 from clusterx._base.summaries import Summary, cluster_table, counted
 from clusterx._base.types import Array, Floats, Labels, TableLike
+from clusterx._kernels import shadows
 from clusterx.distance._items import Items, as_items
 from clusterx.distance._search import nearest_among
 from clusterx.distance._sources import read_rows
@@ -98,19 +99,12 @@ def shadow(
         raise ValueError("shadows need at least 2 centres")
     check_fits(16 * k * k, f"The closeness of {k:,} centres", "Use fewer.")
     nearest, distances = nearest_among(items.in_float64(), others.in_float64(), job, 2, k)
-    labels, second = np.ascontiguousarray(nearest.T)
-    with np.errstate(invalid="ignore"):
-        ratios = np.fmin(distances[:, 0] / distances[:, 1], 1)
-        values = 2 * ratios / (1 + ratios)
-        sums = np.bincount(labels.astype(np.intp) * k + second, values, k * k).reshape(k, k)
-        sizes = np.bincount(labels, minlength=k)
-        by_cluster = sums.sum(axis=1) / sizes
-    closeness = sums / np.maximum(sizes, 1)[:, None] + np.eye(k)
-    dtype = getattr(items.data, "dtype", values.dtype)
-    values, distances, by_cluster, closeness = (
-        part.astype(dtype, copy=False) for part in (values, distances, by_cluster, closeness)
-    )
-    fit = Shadow(values, labels, second, distances, by_cluster, closeness)
+    labels, values = np.empty((2, items.n_rows), np.int32), np.empty(items.n_rows)
+    closeness, by_cluster = np.zeros((k, k)), np.zeros(k)
+    shadows.sum_shadows(nearest, distances, labels, values, closeness, by_cluster)
+    floats = values, distances, by_cluster, closeness
+    by_row, *others = (part.astype(items.data.dtype, copy=False) for part in floats)
+    fit = Shadow(by_row, labels[0], labels[1], *others)
     return with_input(fit, X, metric)
 
 

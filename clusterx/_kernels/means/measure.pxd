@@ -3,7 +3,9 @@
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
-from clusterx._kernels.means.points cimport Row, Rows, row_at, squared_distance, weight_of
+from clusterx._kernels.means.points cimport (
+    Row, Rows, fetch_after, row_at, squared_distance, weight_of,
+)
 from clusterx._kernels.means.remote cimport total_remotely
 from clusterx._kernels.means.scoring cimport score_closely
 from clusterx._kernels.means.screen cimport Tile, take_from
@@ -30,6 +32,7 @@ cdef inline void error_task(void* context, Py_ssize_t part, Worker* worker) noex
     cdef Row row
     for index in range(part * state.part_rows, min((part + 1) * state.part_rows, rows.n)):
         row, label = row_at(&rows, index, scratch), state.labels[index]
+        fetch_after(&rows, &row)
         square = squared_distance(&row, state.book.centers + label)
         spread = spreads + label
         spread.total += square * weight_of(&rows, index)

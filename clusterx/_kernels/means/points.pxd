@@ -3,6 +3,7 @@
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
+from clusterx._kernels.fetching cimport fetch_ahead
 from clusterx._kernels.means.cells cimport Layout, read_cells
 from clusterx._kernels.vector cimport (
     WIDE_LANES, prefetch, wide, wide_fmadd, wide_load, wide_load_first, wide_splat, wide_store,
@@ -102,6 +103,11 @@ cdef inline void prefetch_row(const Rows* rows, Py_ssize_t index) noexcept nogil
         index = index if rows.subset == NULL else rows.subset[index]
         for line in range(lines_to_fetch(rows.stride)):
             prefetch(rows.values + index * rows.stride + 64 * line)
+
+
+cdef inline void fetch_after(const Rows* rows, const Row* row) noexcept nogil:
+    """In a pass over consecutive rows."""
+    fetch_ahead(row.values, rows.stride if rows.layout == NULL and rows.offsets == NULL else 0)
 
 
 cdef inline double value_at(const Row* row, Py_ssize_t cell) noexcept nogil:

@@ -5,7 +5,9 @@ from libc.string cimport memcpy
 
 from clusterx._kernels.means.book cimport Book, code_centers, note_longest, open_book
 from clusterx._kernels.means.nearest cimport find_nearest
-from clusterx._kernels.means.points cimport Center, Row, Rows, note_length, row_at, squared_distance
+from clusterx._kernels.means.points cimport (
+    Center, Row, Rows, fetch_after, note_length, row_at, squared_distance,
+)
 from clusterx._kernels.means.screen cimport (
     Screen, Tile, foresee, open_screen, open_tiles, take_from,
 )
@@ -86,6 +88,7 @@ cdef inline void squares_task(void* context, Py_ssize_t task, Worker* worker) no
     cdef Row row
     for i in range(task * job.task_rows, min((task + 1) * job.task_rows, job.rows.n)):
         row = row_at(job.rows, i, job.scratch + worker.slot * job.rows.padded)
+        fetch_after(job.rows, &row)
         job.squares[i] = squared_distance(&row, job.centers + job.labels[i])
 
 

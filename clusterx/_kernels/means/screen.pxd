@@ -3,11 +3,14 @@
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
+from clusterx._kernels.fetching cimport fetch_ahead
 from clusterx._kernels.means.book cimport Book
 from clusterx._kernels.means.coding cimport (
     BYTES, FLOATS, N_CODES, SHORTS, Coding, coded_width, plan_coding,
 )
-from clusterx._kernels.means.points cimport Row, Rows, lines_to_fetch, row_at, squared_distance
+from clusterx._kernels.means.points cimport (
+    Row, Rows, are_in_place, lines_to_fetch, row_at, squared_distance,
+)
 from clusterx._kernels.runtime cimport Arena, allocate, allocate_zeros
 from clusterx._kernels.tile cimport PANEL
 from clusterx._kernels.vector cimport LANES, prefetch, real, round_up, vec
@@ -105,6 +108,9 @@ cdef inline void take_from(Tile* tile, Py_ssize_t first) noexcept nogil:
     take_panel(tile, NULL, screen.rows.n - first)
     if screen.kept[FLOATS] != NULL:
         tile.floats = screen.kept[FLOATS] + first * coded_width(&screen.coding, FLOATS)
+        fetch_ahead(tile.floats, coded_width(&screen.coding, FLOATS) * PANEL * sizeof(real))
+    elif screen.rows.stride < 64 and are_in_place(&screen.rows):
+        fetch_ahead(screen.rows.values + first * screen.rows.stride, PANEL * screen.rows.stride)
 
 
 cdef inline void take_panel(Tile* tile, const real* floats, Py_ssize_t n_left) noexcept nogil:
@@ -140,7 +146,7 @@ cdef inline void foresee(
     n = min(n, <Py_ssize_t>PANEL)
     if indices == NULL:
         if stride < 64 or values == rows.values and tile.screen.kept[FLOATS] != NULL:
-            return  # a short stream, which the processor follows by itself
+            return  # `take_from` fetches these streams
         upcoming.n_lines = <int>min((stride + 63) >> 6, 16)
         for i in range(n):
             upcoming.rows[i] = values + (first + n - 1 - i) * stride

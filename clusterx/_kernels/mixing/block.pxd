@@ -15,6 +15,7 @@ cdef enum:
     STRIDE = STRIDE_VECS * LANES
     MOST_ROWS = 256  # enough to pay for the sums across lanes
     LONG_ROW = 128
+    CELLS_AHEAD = 64
     CACHED_CELLS = 1 << 15  # diagonal models do too little with a cell to wait for it
 
 # A tile's short side, as a compile-time switch.
@@ -98,6 +99,8 @@ cdef inline void turn_columns(
     cdef vec[LANES] by_row
     for v in range(first_vec, end_vec):
         for lane in range(LANES):
+            if rows.width > LONG_ROW:
+                prefetch(row + (first + CELLS_AHEAD) * (4 if is_float32 else 8))
             if is_float32:
                 by_row[lane] = widen_load_first(<const float*>row + first, n)
             else:
