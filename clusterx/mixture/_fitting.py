@@ -14,7 +14,8 @@ from clusterx._base.memory import check_fits
 from clusterx._base.steps import Steps
 from clusterx._base.types import Array, TableLike
 from clusterx.mixture import _models
-from clusterx.mixture._space import Elsewhere, Rows, Sample, log_volume, survey_table
+from clusterx.mixture._space import Elsewhere, Rows, Sample, log_volume
+from clusterx.mixture._survey import survey_table
 from clusterx.mixture.prior import MadeUpRows, MixturePrior, made_up_rows
 
 DEFAULT_MAX_ITER = 1000

@@ -19,7 +19,8 @@ from clusterx._base.types import Array, Bar, Floats, Labels, Seed, TableLike
 from clusterx.mixture._density import Density
 from clusterx.mixture._draws import Draws, covariances_of, largest_r_hat, unswitched
 from clusterx.mixture._fitting import Outputs
-from clusterx.mixture._space import Sample, Space, survey_table
+from clusterx.mixture._space import Sample, Space
+from clusterx.mixture._survey import survey_table
 from clusterx.mixture.gaussian import gaussian_mixture, mixture_steps
 from clusterx.mixture.prior import MixturePrior, made_up_rows
 

@@ -102,9 +102,10 @@ def shadow(
     labels, values = np.empty((2, items.n_rows), np.int32), np.empty(items.n_rows)
     closeness, by_cluster = np.zeros((k, k)), np.zeros(k)
     shadows.sum_shadows(nearest, distances, labels, values, closeness, by_cluster)
-    floats = values, distances, by_cluster, closeness
-    by_row, *others = (part.astype(items.data.dtype, copy=False) for part in floats)
-    fit = Shadow(by_row, labels[0], labels[1], *others)
+    floats = [
+        part.astype(items.data.dtype, copy=False) for part in (distances, by_cluster, closeness)
+    ]
+    fit = Shadow(values.astype(items.data.dtype, copy=False), labels[0], labels[1], *floats)
     return with_input(fit, X, metric)
 
 
