@@ -8,7 +8,15 @@ import numpy as np
 
 from clusterx import _kernels
 from clusterx._base import cells as cell_arrays
-from clusterx._base.cells import FLOAT64, Columns, converted, float_type, name_cell, row_blocks
+from clusterx._base.cells import (
+    FLOAT64,
+    Columns,
+    converted,
+    float_type,
+    is_ready,
+    name_cell,
+    row_blocks,
+)
 from clusterx._base.job import Job
 from clusterx._base.sparse import SparseRows, is_sparse, sparse_rows
 from clusterx._base.types import Array, TableLike
@@ -70,8 +78,8 @@ def as_table(
     keeps_maps: bool = False,
 ) -> Table:
     """Check a user's table, and convert it only if kernels cannot read it in place."""
-    if found := direct.extent_if_ready(table, _scanner):
-        return Table(table, name, None, table.dtype, *found, False)
+    if small := small_table(table, name):
+        return small
     if type(table) is Table:  # from one method to another
         return table
     if type(table) is not np.ndarray and is_sparse(table):
@@ -87,16 +95,22 @@ def as_table(
     dtype = float_type(cells.dtype)
     if keeps_booleans and cells.dtype.kind == "b":
         return Table(cells, name, columns, dtype, 1.0, 1.0, False)
-    if keeps_maps and not cell_arrays.is_ready(cells, dtype) and cell_arrays.is_memory_map(cells):
+    if keeps_maps and not is_ready(cells, dtype) and cell_arrays.is_memory_map(cells):
         parts = [
             magnitudes(converted(cells[rows], dtype), job) for rows in row_blocks(*cells.shape)
         ]
         least, largest, has_nan = zip(*parts, strict=True)
         extent = min(least), max(largest), any(has_nan)
     else:
-        cells = cells if cell_arrays.is_ready(cells, dtype) else _copied(cells, dtype, job)
+        cells = cells if is_ready(cells, dtype) else _copied(cells, dtype, job)
         extent = magnitudes(cells, job)
     return _checked(Table(cells, name, columns, dtype, *extent), takes_missing)
+
+
+def small_table(table: TableLike, name: str) -> Table | None:
+    """If it is a small array that passes as it is."""
+    found = direct.extent_if_ready(table, _scanner)
+    return None if found is None else Table(table, name, None, table.dtype, *found, False)
 
 
 @functools.cache
@@ -106,7 +120,7 @@ def _scanner(itemsize: int) -> direct.Scanner:
 
 def _copied(cells: Array, dtype: np.dtype[Any], job: Job) -> Array:
     """Data frames hold their cells by column, which NumPy is slow to turn into rows."""
-    if cells.size <= _FEW_CELLS or not cell_arrays.is_ready(cells.T, dtype):
+    if cells.size <= _FEW_CELLS or not (cells.flags.aligned and is_ready(cells[:, 0], dtype)):
         return converted(cells, dtype)
     rows = np.empty(cells.shape, dtype)
     job.sized(_SCAN_COST * cells.size)

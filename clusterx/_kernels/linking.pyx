@@ -1,5 +1,7 @@
 """Linkage of points in a plain metric, from the rows to the matrix in one call."""
 
+import numpy as np
+
 from libc.math cimport ldexp, log2, sqrt
 
 from clusterx._kernels.arrays cimport address_of
@@ -8,7 +10,7 @@ from clusterx._kernels.entries cimport (
 )
 from clusterx._kernels.merging.clusters cimport WARD, method_named
 from clusterx._kernels.pairs cimport Pairs
-from clusterx._kernels.runtime cimport Arena, Call, Team, allocate, release, should_stop
+from clusterx._kernels.runtime cimport Arena, Call, Signals, Team, allocate, release, should_stop
 
 
 cdef enum:  # in the order of clusterx.h
@@ -151,6 +153,18 @@ cdef bint link_points(
             matrix[4 * i + 2] = sqrt(matrix[4 * i + 2])
         matrix[4 * i + 2] = ldexp(matrix[4 * i + 2], -exponent * (1 + (metric == SQEUCLIDEAN)))
     return has_memory
+
+
+def link_few(values, double largest, str method, str metric):
+    """In cache and on this thread, which is not worth a `Call`. Return the matrix."""
+    matrix = np.empty((len(values) - 1, 4))
+    cdef PointCall call = PointCall(values, largest, None, method, metric, True, matrix)
+    cdef Signals signals = Signals(0, 0, 0, NULL, False)
+    cdef Team team = Team(1, False, &signals)
+    with nogil:
+        call.has_memory = call.run(&team)
+    call.check()
+    return matrix
 
 
 cdef class PointCall(Call):

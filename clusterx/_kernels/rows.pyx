@@ -7,8 +7,8 @@ from clusterx._kernels.entries cimport Dense, Extent, offered
 from clusterx._kernels.runtime cimport Arena, Monitor, Team, Worker, allocate, release, run_tasks
 from clusterx._kernels.tile cimport PANEL, unpack_panel
 from clusterx._kernels.vector cimport (
-    LANES, WIDE_LANES, ceil_div, if_less, largest_lane, less_mask, load_some, real, splat, vabs,
-    vec, vmax, vmin, wide, wide_fmadd, wide_load, wide_splat, wide_sum, widen_load,
+    LANES, WIDE_LANES, ceil_div, if_less, largest_lane, less_mask, load_some, prefetch, real,
+    splat, vabs, vec, vmax, vmin, wide, wide_fmadd, wide_load, wide_splat, wide_sum, widen_load,
 )
 
 
@@ -215,6 +215,7 @@ ctypedef struct Turning:
     real* rows
     Py_ssize_t n_rows
     Py_ssize_t width
+    Py_ssize_t pitch  # between columns
     Py_ssize_t block_rows
 
 
@@ -223,19 +224,23 @@ cdef void turn_task(void* context, Py_ssize_t block, Worker* worker) noexcept no
     cdef Py_ssize_t first = block * job.block_rows, end = min(first + job.block_rows, job.n_rows)
     cdef Py_ssize_t row, column
     while first + PANEL <= end:
-        unpack_panel(
-            job.columns + first, job.n_rows, job.width, PANEL, job.rows + first * job.width
-        )
+        for column in range(job.width):
+            prefetch(job.columns + column * job.pitch + min(first + 4 * PANEL, end - 1))
+            prefetch(job.columns + column * job.pitch + min(first + 4 * PANEL + LANES, end - 1))
+        unpack_panel(job.columns + first, job.pitch, job.width, PANEL, job.rows + first * job.width)
         first += PANEL
     for row in range(first, end):
         for column in range(job.width):
-            job.rows[row * job.width + column] = job.columns[column * job.n_rows + row]
+            job.rows[row * job.width + column] = job.columns[column * job.pitch + row]
 
 
-def rows_from_columns(const real[:, ::1] columns, real[:, ::1] rows, Monitor monitor):
+def rows_from_columns(const real[:, :] columns, real[:, ::1] rows, Monitor monitor):
+    """Each column must be contiguous."""
     cdef Turning job = Turning(
         &columns[0, 0], &rows[0, 0], rows.shape[0], rows.shape[1],
-        (4 * BLOCK_VALUES // (rows.shape[1] * PANEL) + 1) * PANEL,
+        columns.strides[0] // <Py_ssize_t>sizeof(real), (
+            BLOCK_VALUES // (rows.shape[1] * PANEL) + 1
+        ) * PANEL,
     )
     with nogil:
         run_tasks(&monitor.team, turn_task, &job, ceil_div(job.n_rows, job.block_rows))

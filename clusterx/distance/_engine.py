@@ -8,7 +8,7 @@ import numpy as np
 from clusterx import _kernels
 from clusterx._base.job import Job
 from clusterx._base.types import Array
-from clusterx._kernels import condensed, store
+from clusterx._kernels import store
 
 _STORE_COST = 12  # per distance, in multiply-adds
 _COST_TO_MIRROR = 100  # a cheaper distance is computed faster than it is copied across
@@ -77,7 +77,7 @@ def store_pairs(pairs: Pairs, out: Array, job: Job) -> None:
     is_condensed, values = out.ndim == 1, out.view(np.ndarray)
     store.store_pairs(pairs.source, values.ravel(), is_condensed, is_condensed or mirrors, job)
     if mirrors:
-        condensed.mirror(values, job)
+        _kernels.load("condensed", values.itemsize).mirror(values, job)
 
 
 def row_products(x: Array, y: Array, job: Job) -> Array:

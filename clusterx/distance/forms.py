@@ -1,10 +1,10 @@
 """Between the square and the condensed form of a distance matrix."""
 
+from clusterx import _kernels
 from clusterx._base.cells import converted, float_type
 from clusterx._base.job import Job
 from clusterx._base.memory import result_array
 from clusterx._base.types import Floats, TableLike
-from clusterx._kernels import condensed as kernel
 from clusterx.distance._matrix import matrix_cells, survey
 
 _COPY_COST = 16  # per entry, in multiply-adds
@@ -37,6 +37,7 @@ def squareform(D: TableLike, *, n_threads: int | None = None) -> Floats:
     job = Job(n_threads)
     values, n = matrix_cells(D, "D")
     values = converted(values, float_type(values.dtype))
+    kernel = _kernels.load("condensed", values.itemsize)
     if values.ndim == 1:
         square = result_array((n, n), values.dtype, _ALTERNATIVE)
         square[0, 0] = 0

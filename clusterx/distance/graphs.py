@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from clusterx import _kernels
 from clusterx._base.arguments import one_of
 from clusterx._base.cells import FLOAT64, name_cell, row_blocks
 from clusterx._base.gate import Table, as_table, column_order
@@ -11,7 +12,7 @@ from clusterx._base.job import Job
 from clusterx._base.memory import result_array
 from clusterx._base.sparse import SparseRows
 from clusterx._base.types import Array, Bar, Floats, TableLike
-from clusterx._kernels import condensed, paths
+from clusterx._kernels import paths
 from clusterx.distance._engine import store_pairs
 from clusterx.distance._sources import table_pairs
 
@@ -153,7 +154,7 @@ def _shortest_paths(table: Table, out: Array, job: Job) -> None:
     targets = edges.indices.astype(np.int32)
     paths.shortest_paths(edges.offsets, targets, None if least == step else lengths, step, out, job)
     if least < step and _is_symmetric(edges):  # a path's sum rounds differently from each end
-        condensed.mirror(out, job)
+        _kernels.load("condensed", out.itemsize).mirror(out, job)
 
 
 def _sparse_jaccard(table: Table, out: Array, job: Job) -> None:

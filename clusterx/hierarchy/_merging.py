@@ -24,6 +24,7 @@ _ON_SQUARES = (*BY_CENTERS, "rms")
 # Distances are scaled to about this power of 2, where squares can be summed and small ones survive.
 _DISTANCE_EXPONENT = 430
 _WIDEST_RANGE = 1e280
+_FEW_ROWS = 200
 _TREE_COST = 2000  # per row, in multiply-adds
 
 
@@ -56,6 +57,21 @@ def merge_all(
     return matrix
 
 
+def merge_few(table: Table, method: str, metric: str) -> Array | None:
+    """The same without steps, if the table takes less time than those."""
+    n, width = table.values.shape
+    if not (1 < n <= _FEW_ROWS and n != width and _is_ordinary(table)):
+        return None  # a square table might be distances
+    if not _suits_points(table, method, metric, True):
+        return None
+    connect_linking()
+    return linking.link_few(table.values, table.largest, method, metric)
+
+
+def _is_ordinary(table: Table) -> bool:
+    return table.largest < 1e100 and table.largest < 1e100 * table.least
+
+
 def _suits_matrix(table: Table) -> bool:
     """Distances are read more than once, so wide rows' are stored if that takes no more memory."""
     return table.width >= 64 and 8 * table.n_rows**2 <= max(table.values.nbytes, 1 << 21)
@@ -64,7 +80,7 @@ def _suits_matrix(table: Table) -> bool:
 def _suits_points(table: Table, method: str, metric: Metric, in_cache: bool) -> bool:
     if metric not in linking.METRICS or method == "rms" or _suits_matrix(table):
         return False
-    if in_cache and table.largest < min(1e100, 1e100 * table.least):
+    if in_cache and _is_ordinary(table):
         return True
     if method == "single":
         return linking.suits_tree(table.n_rows, table.width, linking.method_number(method))

@@ -8,7 +8,7 @@ import numpy as np
 
 from clusterx._base import arguments, frames
 from clusterx._base.cells import Columns, name_column, numeric_cells
-from clusterx._base.gate import Table, as_table, as_weights
+from clusterx._base.gate import Table, as_table, as_weights, small_table
 from clusterx._base.job import Job
 from clusterx._base.sparse import is_sparse
 from clusterx._base.steps import Steps, run
@@ -16,7 +16,7 @@ from clusterx._base.types import Array, Bar, TableLike
 from clusterx.distance._items import Items, as_items
 from clusterx.distance._search import nearest_among
 from clusterx.distance.metrics import Metric, SkipMissing, resolve
-from clusterx.hierarchy._merging import BY_CENTERS, merge_all
+from clusterx.hierarchy._merging import BY_CENTERS, merge_all, merge_few
 from clusterx.hierarchy._nodes import with_guests
 from clusterx.hierarchy.tree import MAX_LEAVES, Tree, leaf_names
 
@@ -75,6 +75,13 @@ def linkage(
     (array([1. , 2. , 5.5]), array([0, 0, 1, 1], dtype=int32))
     """
     job = Job(n_threads, progress)
+    is_plain = weights is None and names is None and cache_bytes is None and progress is False
+    if is_plain and (metric is None or type(metric) is str) and (table := small_table(X, "X")):
+        _check_method(method, metric)
+        if (
+            matrix := merge_few(table, method, "euclidean" if metric is None else metric)
+        ) is not None:
+            return Tree(matrix, method)
     steps = linkage_steps(
         X, job, method=method, metric=metric, weights=weights, names=names, cache_bytes=cache_bytes
     )

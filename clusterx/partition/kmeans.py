@@ -17,6 +17,7 @@ from clusterx._base.sparse import is_sparse
 from clusterx._base.steps import Steps, calling, run
 from clusterx._base.summaries import center_columns, columns_shown, counted
 from clusterx._base.types import Array, Bar, Floats, Labels, Seed, TableLike
+from clusterx.distance._blocks import by_blocks
 from clusterx.distance._engine import store_pairs
 from clusterx.distance._sources import table_pairs
 from clusterx.partition._source import Source, nearest_centers, open_source, weighted
@@ -82,7 +83,10 @@ class KMeansResult(Clustering):
         array([[11.5,  1.5]])
         """
         job = Job(n_threads)
-        table, centers = self._table(X, job), as_table(self.centers, "centers", job)
+        centers = as_table(self.centers, "centers", job)._replace(columns=self.columns)
+        if (found := by_blocks(X, centers, self.metric, job)) is not None:
+            return found
+        table = self._table(X, job)
         dtype = np.result_type(table.dtype, centers.dtype)
         out = result_array((table.n_rows, self.k), dtype, "Transform blocks of rows.")
         if table.is_sparse or is_ready(table.values, dtype):

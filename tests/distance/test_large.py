@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import clusterx as cx
@@ -14,3 +15,19 @@ def test_condensed_indices_beyond_32_bits():
     for row in (0, 40_000, n - 3):
         start = row * n - row * (row + 1) // 2
         np.testing.assert_array_equal(condensed[start : start + n - row - 1], column[1 : n - row])
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i4"])
+def test_a_long_frame_is_measured_in_blocks(metric, dtype):
+    rows = (np.random.default_rng(0).random((300_001, 7)) * 99 + 1).astype(dtype)
+    frame = pd.DataFrame(np.asfortranarray(rows), columns=list("abcdefg"), copy=False)
+    fit = cx.kmeans(frame[:50], 3, metric=metric, rng=0)
+    expected = fit.transform(rows)
+    np.testing.assert_array_equal(fit.transform(frame[list("gfedcba")]), expected, strict=True)
+    np.testing.assert_array_equal(cx.cdist(frame, fit.centers, metric), expected, strict=True)
+    np.testing.assert_array_equal(cx.cdist(frame, fit.centers[:1], metric), expected[:, :1])
+    frame = frame.astype(float)
+    frame.loc[299_999, "c"] = np.nan
+    with pytest.raises(ValueError, match="row 299999, column 'c' of X is missing"):
+        cx.cdist(frame, fit.centers, metric)

@@ -6,6 +6,7 @@ import pytest
 
 import clusterx as cx
 from clusterx.distance import pairwise
+from clusterx.hierarchy.linkage import BY_CENTERS, METHODS
 
 pytestmark = pytest.mark.kernel
 METRICS = [None, "sqeuclidean", "cityblock", "chebyshev", "canberra", "cosine", "abs_correlation"]
@@ -48,6 +49,15 @@ def test_few_neighbours_among_few_rows(n, k, dtype):
         found = cx.knn(X, k, queries=queries, metric="euclidean")
         np.testing.assert_array_equal(found.indices, order)
         np.testing.assert_array_equal(found.distances, np.take_along_axis(D, order, 1))
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_linkage_in_one_step_gives_the_general_paths_bits(method, dtype):
+    X = normal(60, 3, dtype).round(1)
+    for metric in [None] if method in BY_CENTERS else [None, "sqeuclidean", "chebyshev"]:
+        trees = [cx.linkage(X, method, metric=metric, progress=each) for each in (False, None)]
+        np.testing.assert_array_equal(*trees)
 
 
 def test_categories_of_numbers_are_no_numbers():

@@ -8,8 +8,9 @@ from libc.string cimport memcpy
 
 from clusterx._kernels.edges cimport Edge
 from clusterx._kernels.heap cimport Entry, precedes
+from clusterx._kernels.numbering cimport number_by_first_row
 from clusterx._kernels.pairs cimport BLOCK_ROWS, Pairs
-from clusterx._kernels.reaching.density cimport Density, number_by_first_row
+from clusterx._kernels.reaching.density cimport Density
 from clusterx._kernels.reaching.near_pairs cimport NearPairs, find_near_pairs
 from clusterx._kernels.reaching.tile_search cimport (
     PITCH, Band, Bands, lanes_within, new_bands, next_tile, open_band, run_bands,
@@ -120,7 +121,7 @@ cdef inline void scan_rows(Bands* bands, Scan* scan, int64_t* rows, Team* team) 
     bands.rows, bands.n_rows = rows + n_core, n_other
     run_bands(bands, border_task, team)
     if not team.signals.stopped:
-        number_by_first_row(density.labels, n, scan.parents)
+        number_by_first_row(density.labels, n, scan.parents, n)
 
 
 cdef inline void scan_pairs(const NearPairs* near, Scan* scan, double* numbers) noexcept nogil:
@@ -150,7 +151,7 @@ cdef inline void scan_pairs(const NearPairs* near, Scan* scan, double* numbers) 
                 numbers[row], hosts[row] = edge.length, host
     for row in range(n):
         density.labels[row] = -1 if hosts[row] < 0 else find_root(scan.parents, hosts[row])
-    number_by_first_row(density.labels, n, scan.parents)
+    number_by_first_row(density.labels, n, scan.parents, n)
 
 
 cdef inline bint dbscan_by_tiles(Pairs* pairs, Density density, Team* team) noexcept nogil:

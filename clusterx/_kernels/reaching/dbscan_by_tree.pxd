@@ -16,7 +16,8 @@ from clusterx._kernels.kdtree.walk cimport (
     MOST_TREE_COLUMNS, Norm, Walk, Within, enter, gaps_to_points, next_entry, next_leaf,
     start_walk,
 )
-from clusterx._kernels.reaching.density cimport Density, number_by_first_row
+from clusterx._kernels.numbering cimport number_by_first_row
+from clusterx._kernels.reaching.density cimport Density
 from clusterx._kernels.reaching.index cimport Bounds, Index, bounds_of, distance_from, open_index
 from clusterx._kernels.runtime cimport (
     Arena, Team, Worker, allocate, count_steps, release, run_tasks, should_stop,
@@ -358,6 +359,6 @@ cdef inline bint dbscan_by_tree(const Source* source, Density density, Team* tea
             fold_tags(&scan.index.tree, scan.index.tags, True)
             join_cliques(&scan)
             if run_stage(&scan, JOINING, team) and run_stage(&scan, LABELLING, team):
-                number_by_first_row(density.labels, n, scan.parents)
+                number_by_first_row(density.labels, n, scan.parents, n)
     release(&arena)
     return not arena.failed
