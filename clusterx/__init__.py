@@ -30,8 +30,9 @@ from clusterx.hierarchy.birch import BirchResult, birch
 from clusterx.hierarchy.chameleon import ChameleonResult, chameleon
 from clusterx.hierarchy.comparison import tree_distance
 from clusterx.hierarchy.cure import CureResult, cure
-from clusterx.hierarchy.linkage import cluster_variables, linkage
+from clusterx.hierarchy.linkage import linkage
 from clusterx.hierarchy.tree import Tree
+from clusterx.hierarchy.variables import cluster_variables
 from clusterx.mixture.bayesian import BayesianMixture, bayesian_mixture
 from clusterx.mixture.gaussian import gaussian_mixture
 from clusterx.mixture.prior import MixturePrior

@@ -194,16 +194,20 @@ def summarize(
 
 
 def follow(source, Py_ssize_t size, double[:, ::1] centers, double[::1] counts, Monitor monitor):
-    """Update the centres and their counts, by batches from the source's subset."""
+    """Update the centres and their counts, by batches from the source's subset.
+
+    Return the last batch's inertia.
+    """
     cdef Layout layout
     cdef Rows rows = view_rows(source, &layout)
-    cdef Means means = Means(centers.shape[0], &centers[0, 0], &counts[0])
+    cdef Means means = Means(centers.shape[0], &centers[0, 0], &counts[0], 0)
     cdef bint succeeded
     with nogil:
-        succeeded = follow_batches(rows, size, means, &monitor.team)
+        succeeded = follow_batches(rows, size, &means, &monitor.team)
     monitor.raise_if_stopped()
     if not succeeded:
         raise MemoryError
+    return means.inertia
 
 
 def squares_to(

@@ -1,7 +1,7 @@
+from clusterx._base.covariance import Rows
 from clusterx._base.types import Array
 from clusterx._kernels.runtime import Call, Monitor
 from clusterx.mixture._fitting import Cell, Outputs, Plan
-from clusterx.mixture._space import Rows
 
 PAIRS: int
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from clusterx import _kernels
 from clusterx._base import arguments
+from clusterx._base.covariance import Rows
 from clusterx._base.gate import as_table
 from clusterx._base.job import Job
 from clusterx._base.result import Clustering, warn_if_cut_short
@@ -17,7 +18,6 @@ from clusterx._base.types import Array, Bar
 from clusterx.dask._spread import Part, Spread
 from clusterx.mixture import _models, gaussian
 from clusterx.mixture._fitting import Outputs, check_heaviest, round_cost
-from clusterx.mixture._space import Rows
 from clusterx.mixture._starts import given_start
 from clusterx.mixture.result import MixtureResult
 
@@ -122,7 +122,7 @@ def _merged(answers: list[Array], k: int, d: int, is_full: bool) -> Array:
 
 @dataclasses.dataclass
 class _Elsewhere:
-    """See `Elsewhere` in mixture/_space.py."""
+    """See `Elsewhere` in _base/covariance.py."""
 
     spread: Spread
     frame: Any = None

@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 
 from clusterx._base import arguments, frames
-from clusterx._base.cells import Columns, name_column, numeric_cells
-from clusterx._base.gate import Table, as_table, as_weights, small_table
+from clusterx._base.cells import Columns
+from clusterx._base.gate import as_weights, small_table
 from clusterx._base.job import Job
-from clusterx._base.sparse import is_sparse
 from clusterx._base.steps import Steps, run
 from clusterx._base.types import Array, Bar, TableLike
 from clusterx.distance._items import Items, as_items
 from clusterx.distance._search import nearest_among
-from clusterx.distance.metrics import Metric, SkipMissing, resolve
+from clusterx.distance.metrics import Metric, resolve
 from clusterx.hierarchy._merging import BY_CENTERS, merge_all, merge_few
 from clusterx.hierarchy._nodes import with_guests
 from clusterx.hierarchy.tree import MAX_LEAVES, Tree, leaf_names
@@ -77,7 +76,7 @@ def linkage(
     job = Job(n_threads, progress)
     is_plain = weights is None and names is None and cache_bytes is None and progress is False
     if is_plain and (metric is None or type(metric) is str) and (table := small_table(X, "X")):
-        _check_method(method, metric)
+        check_method(method, metric)
         if (
             matrix := merge_few(table, method, "euclidean" if metric is None else metric)
         ) is not None:
@@ -98,7 +97,7 @@ def linkage_steps(
     names: Any,
     cache_bytes: Any,
 ) -> Steps[Tree]:
-    _check_method(method, metric)
+    check_method(method, metric)
     items = as_items(X, metric, job)
     if names is None:
         names = frames.row_names(X)
@@ -108,62 +107,10 @@ def linkage_steps(
     if weights is not None:
         weights = as_weights(weights, "weights", items.n_rows, "row", job)
     names = leaf_names(names, items.n_rows)
-    return (yield from _grow(items, method, weights, names, cache_bytes, "linkage", job))
+    return (yield from grow(items, method, weights, names, cache_bytes, "linkage", job))
 
 
-def cluster_variables(
-    X: TableLike,
-    method: str = "single",
-    *,
-    metric: Metric | None = "abs_correlation",
-    names: Iterable[Hashable] | None = None,
-    cache_bytes: int | None = None,
-    n_threads: int | None = None,
-    progress: bool | Bar = False,
-) -> Tree:
-    """A tree of a table's columns. By default, the most strongly correlated ones merge first.
-
-    Parameters
-    ----------
-    X : table of shape (n, d)
-    method, metric, cache_bytes, n_threads, progress
-        As in `linkage`. The metric is between columns.
-    names : sequence of d, optional
-        For the leaves. The default is a data frame's columns.
-
-    Returns
-    -------
-    Tree
-
-    Examples
-    --------
-    >>> flowers = cx.datasets.iris()
-    >>> cx.cluster_variables(flowers.X, names=flowers.columns).leaves
-    ('sepal_width', 'sepal_length', 'petal_length', 'petal_width')
-    """
-    job = Job(n_threads, progress)
-    _check_method(method, metric)
-    metric = resolve(metric)
-    skips = isinstance(metric, SkipMissing)
-    if is_sparse(X):
-        table = as_table(X, "X", job, takes_sparse=True)
-        cells, own_names, by_column = table.values, None, X.reshape(table.values.shape).T
-    else:
-        cells, own_names = numeric_cells(X, "X", skips)
-        by_column = cells.T
-    columns = leaf_names(own_names if names is None else names, cells.shape[1])
-    try:
-        items = as_items(by_column, metric, job)._replace(column_names=columns, are_columns=True)
-        return run(_grow(items, method, None, columns, cache_bytes, "cluster_variables", job), job)
-    except ValueError as error:
-        fault = error
-    # The engine names a row of the transposed table.
-    table = as_table(X, "X", job, takes_sparse=True, takes_missing=skips, keeps_booleans=True)
-    _check_directions(table, metric, columns)
-    raise fault
-
-
-def _check_method(method: str, metric: Metric | None) -> None:
+def check_method(method: str, metric: Metric | None) -> None:
     arguments.one_of(method, "method", METHODS)
     if method in BY_CENTERS and metric != "precomputed" and resolve(metric) != "euclidean":
         raise ValueError(
@@ -172,27 +119,7 @@ def _check_method(method: str, metric: Metric | None) -> None:
         )
 
 
-def _check_directions(table: Table, metric: Metric, columns: Columns) -> None:
-    if not isinstance(metric, str):
-        return
-    if "correlation" in metric and not table.is_sparse:
-        values, fault = table.values, "constant, so its correlation"
-        varies = (values != values[0]).any(axis=0)
-    elif "cosine" in metric:
-        fault = "all zeros, so its cosine"
-        if table.is_sparse:
-            varies = np.bincount(table.values.indices, table.values.values != 0, table.width) > 0
-        else:
-            varies = table.values.any(axis=0)
-    else:
-        return
-    if not varies.all():
-        raise ValueError(
-            f"{name_column(columns, int(np.argmin(varies)))} of X is {fault} is undefined"
-        )
-
-
-def _grow(
+def grow(
     items: Items,
     method: str,
     weights: Array | None,

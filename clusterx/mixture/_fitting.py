@@ -8,13 +8,14 @@ import numpy as np
 
 from clusterx import _kernels
 from clusterx._base import arguments
+from clusterx._base.covariance import Elsewhere, Rows
 from clusterx._base.gate import Table, as_table, as_weights, magnitudes
 from clusterx._base.job import Job
 from clusterx._base.memory import check_fits
 from clusterx._base.steps import Steps
 from clusterx._base.types import Array, TableLike
 from clusterx.mixture import _models
-from clusterx.mixture._space import Elsewhere, Rows, Sample, log_volume
+from clusterx.mixture._space import Sample, log_volume
 from clusterx.mixture._survey import survey_table
 from clusterx.mixture.prior import MadeUpRows, MixturePrior, made_up_rows
 

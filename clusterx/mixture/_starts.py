@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from clusterx import _kernels
+from clusterx._base.covariance import Rows
 from clusterx._base.gate import as_table
 from clusterx._base.job import Job
 from clusterx._base.labels import by_first_row
@@ -18,7 +19,7 @@ from clusterx._base.types import Array
 from clusterx.distance._engine import row_products
 from clusterx.hierarchy.linkage import linkage, linkage_steps
 from clusterx.hierarchy.tree import Tree
-from clusterx.mixture._space import Rows, Sample
+from clusterx.mixture._space import Sample
 from clusterx.partition.kmeans import kmeans, kmeans_steps
 
 STRATEGIES = ("auto", "kmeans", "hierarchy", "random")

@@ -7,26 +7,18 @@ import numpy as np
 
 from clusterx import _kernels
 from clusterx._base.cells import Columns, name_column, row_blocks
+from clusterx._base.covariance import Elsewhere, Rows, mean_and_covariance
 from clusterx._base.gate import Table
 from clusterx._base.job import Job
 from clusterx._base.scales import power_of_two
 from clusterx._base.types import Array
-from clusterx.mixture._space import Elsewhere, Rows, Sample, Space
+from clusterx.mixture._space import Sample, Space
 
 _SAMPLED_ROWS = 255
 _SUSPECT_SHARE = 1e-6  # of a column's variance, left by the columns before it
 _LOCAL_SHARE = 1e-5  # of a column's local spread, under which a residual is rounding
 _MOST_NAMES = 8
 _ROUNDING = 4 * math.ulp(1)
-
-
-def _moments(rows: Rows, is_full: bool, job: Job) -> tuple[Array, Array]:
-    """The mean, and the covariance or its diagonal."""
-    d = len(rows.columns)
-    sums = np.zeros(2 + d + (d * d if is_full else d))
-    job.sized(rows.values.size * (d / 2 * is_full + 16))
-    _kernels.load("mixture", 8).sum_rows(rows, is_full, sums, job)
-    return sums[2 : 2 + d], sums[2 + d :].reshape((d,) * (1 + is_full)) / sums[0]
 
 
 def survey_table(
@@ -48,7 +40,7 @@ def survey_table(
     origin, columns = picked[len(picked) // 2].copy(), np.arange(width)
     total = elsewhere.total_weight if elsewhere else n if weights is None else float(weights.sum())
     rows = Rows(table.values, columns, scale, origin, weights, total, elsewhere).bound()
-    mean, second = _moments(rows, finds_dependence, job)
+    mean, second = mean_and_covariance(rows, finds_dependence, job)
     variances = second.diagonal() if finds_dependence else second
     varies = np.sqrt(np.maximum(variances, 0)) > _ROUNDING * np.abs(origin)
     _check_range(table, rows, variances)

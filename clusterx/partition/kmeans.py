@@ -27,7 +27,8 @@ _STARTS = ("k-means++", "random", "first", "maxmin")
 _FIXED_STARTS = ("given", "first")
 _METRICS = ("euclidean", "cosine")
 _BYTES_PER_CENTER_CELL = {False: 40, True: 88}  # with codes, sums and copies; by `refine`
-_RESTART_BUDGET = 2e5  # multiply-adds, counting one search per start
+_RESTART_BUDGET = 4e5  # multiply-adds, counting one search per start
+_MOST_RESTARTS = 4  # more lower the inertia by about 0.01%
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -238,12 +239,12 @@ class Settings(NamedTuple):
             return self.n_init
         if is_fixed or not self.refines or k <= 3:
             return 1
-        return max(min(k, int(_RESTART_BUDGET / (n_rows * k * (row_cost + 8)))), 1)
+        return max(min(_MOST_RESTARTS, int(_RESTART_BUDGET / (n_rows * k * (row_cost + 8)))), 1)
 
     def work(self, n_rows: Any, row_cost: float, k: Any, n_starts: Any) -> Any:
         """In multiply-adds, of one table or of each in some arrays."""
         # Small clusters also get random swaps, and each round has a cost of its own.
-        n_passes = 4 + 28 * (n_rows < 64 * k) if self.refines else 1
+        n_passes = 4 + 56 * (n_rows < 64 * k) if self.refines else 1
         return n_starts * n_passes * n_rows * (k + 16) * (row_cost + 4)
 
 

@@ -15,6 +15,7 @@ from clusterx._base.chunks import checked_chunks, stacked
 from clusterx._base.gate import Table
 from clusterx._base.job import Job
 from clusterx._base.result import warn_if_cut_short, with_input
+from clusterx._base.scales import power_of_two
 from clusterx._base.steps import run
 from clusterx._base.types import Array, Bar, Seed, TableLike
 from clusterx.partition._family import checked_rows, plain_steps
@@ -139,8 +140,8 @@ def minibatch_kmeans(
                 rows = np.tile(pool, n_batches)
             else:
                 rows = pool[generator.integers(len(pool), size=n_batches * size)]
-            centers = follow_rows(table, rows, weights, size, centers, counts, job)
-            moved = np.average(((centers - before) ** 2).sum(axis=1), weights=counts)
+            centers = follow_rows(table, rows, weights, size, centers, counts, job)[0]
+            moved = (((centers - before) ** 2).sum(axis=1) * counts).sum() / counts.sum()
             n_iter, converged = n_iter + n_batches, bool(moved <= tol * spread)
             job.advance(n_batches)
     centers = centers.astype(table.dtype)
@@ -175,15 +176,24 @@ def follow_rows(
     centers: Array,
     counts: Array,
     job: Job,
-) -> Array:
-    """The float64 centres after batches of these rows. `counts` is updated in place."""
-    source = open_source(table, len(centers), False, centers, job)._replace(
-        subset=rows, n_rows=len(rows), weights=None if weights is None else weights[rows]
-    )
-    scaled = source.scaled(centers)
+) -> tuple[Array, float]:
+    """The float64 centres after batches of these rows, and the inertia that the last batch met.
+
+    `counts` is updated in place.
+    """
+    unit = 1.0
+    if weights is not None:  # their sums with squares must stay in range
+        weights = weights[rows]
+        unit = power_of_two(max(weights.max(), counts.max()), 0)
+        weights *= unit
+    source = open_source(table, len(centers), False, centers, job)
+    source = source._replace(subset=rows, n_rows=len(rows), weights=weights)
+    scaled, masses = source.scaled(centers), counts * unit
     job.sized(min(size, len(rows)) * len(centers) * source.row_cost / 2)
-    _kernels.load("kmeans", 4).follow(source, size, scaled, counts, job)
-    return source.unscaled(scaled, table._replace(dtype=FLOAT64))
+    inertia = _kernels.load("kmeans", 4).follow(source, size, scaled, masses, job)
+    np.divide(masses, unit, out=counts)
+    centers = source.unscaled(scaled, table._replace(dtype=FLOAT64))
+    return centers, inertia / source.scale / source.scale / unit
 
 
 def _from_chunks(
@@ -193,7 +203,7 @@ def _from_chunks(
     rows = np.sort(options["rng"].permutation(first.n_rows)[:n_start])
     centers, counts, n_iter = _start(first.take(rows), k, None, options, job)[0], np.zeros(k), 0
     for table in itertools.chain([first], chunks):
-        centers = follow_rows(table, np.arange(table.n_rows), None, size, centers, counts, job)
+        centers = follow_rows(table, np.arange(table.n_rows), None, size, centers, counts, job)[0]
         n_iter += (n_batches := -(-table.n_rows // size))
         job.advance(n_batches)
     no_labels: Any = None

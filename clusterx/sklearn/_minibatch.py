@@ -18,6 +18,10 @@ from clusterx.sklearn._kmeans import CenterEstimator, count_starts, lloyd, mean_
 _ROWS_PER_REVIEW = 10  # per centre, between two looks for starved ones
 
 
+def _counted_rows(table: Table, weights: Array | None) -> Array:
+    return np.arange(table.n_rows) if weights is None else np.flatnonzero(weights)
+
+
 class _Running(CenterEstimator):
     _centers: Array  # in float64
     n_steps_: int
@@ -46,7 +50,7 @@ class MiniBatchKMeans(_Running):
         X, job = self._checked(X, is_fit=True), Job()
         table, n = as_table(X, "X", job, takes_sparse=True), X.shape[0]
         weights = weights_of(sample_weight, n)
-        pool = np.arange(n) if weights is None else np.flatnonzero(weights)
+        pool = _counted_rows(table, weights)
         self._start(X, table, weights, job)
         size, patience = min(self.batch_size, n), self.max_no_improvement
         patience = (
@@ -57,9 +61,7 @@ class MiniBatchKMeans(_Running):
         rate, smoothed, least, n_stale = min(2 * size / (n + 1), 1), 0.0, math.inf, 0
         for step in range(arguments.whole_number(self.max_iter, "max_iter", 1) * n // size):
             rows, before = pool[self._generator.integers(len(pool), size=size)], self._centers
-            batch, own = table.take(rows), None if weights is None else weights[rows]
-            inertia = assigned(batch, before, own, job)[1] / size
-            self._step(batch, own, job)
+            inertia = self._step(table, rows, weights, job) / size
             smoothed = inertia if step < 2 else smoothed + rate * (inertia - smoothed)
             if step:
                 least, n_stale = (smoothed, 0) if smoothed < least else (least, n_stale + 1)
@@ -84,7 +86,7 @@ class MiniBatchKMeans(_Running):
             self._centers.astype(self.cluster_centers_.dtype), self.cluster_centers_
         ):
             self._centers = np.array(self.cluster_centers_, float)
-        self._step(table, weights, job)
+        self._step(table, _counted_rows(table, weights), weights, job)
         return self._finish(table, weights, job)
 
     def _start(self, X: Any, table: Table, weights: Array | None, job: Job) -> None:
@@ -93,7 +95,7 @@ class MiniBatchKMeans(_Running):
         if self.init_size is not None:
             size = arguments.whole_number(self.init_size, "init_size", 1)
         self._generator = np.random.default_rng(seed_of(self.random_state))
-        pool = np.arange(table.n_rows) if weights is None else np.flatnonzero(weights)
+        pool = _counted_rows(table, weights)
         rows = np.sort(
             self._generator.choice(
                 pool, min(size if size >= k else 3 * k, len(pool)), replace=False
@@ -105,25 +107,26 @@ class MiniBatchKMeans(_Running):
         self._centers = np.resize(fit.centers.astype(float), (k, table.width))
         self._counts, self.n_steps_, self._n_unreviewed = np.zeros(k), 0, 0
 
-    def _step(self, batch: Table, weights: Array | None, job: Job) -> None:
-        rows, counts = (
-            np.arange(batch.n_rows) if weights is None else np.flatnonzero(weights),
-            self._counts,
+    def _step(self, table: Table, rows: Array, weights: Array | None, job: Job) -> float:
+        """Return the batch's inertia before the update."""
+        counts = self._counts
+        self._centers, inertia = follow_rows(
+            table, rows, weights, len(rows), self._centers, counts, job
         )
-        self._centers = follow_rows(batch, rows, weights, len(rows), self._centers, counts, job)
         self.n_steps_, self._n_unreviewed = self.n_steps_ + 1, self._n_unreviewed + len(rows)
         if counts.all() and self._n_unreviewed < _ROWS_PER_REVIEW * len(counts):
-            return
+            return inertia
         self._n_unreviewed = 0
         is_starved = (
             counts < arguments.length(self.reassignment_ratio, "reassignment_ratio") * counts.max()
         )
         if n_starved := min(int(is_starved.sum()), len(rows) // 2, len(counts) - 1):
             starved, fed = np.split(np.argsort(counts, kind="stable"), [n_starved])
-            self._centers[starved] = batch.take(
+            self._centers[starved] = table.take(
                 self._generator.choice(rows, n_starved, replace=False)
             ).dense()
             counts[starved] = counts[fed].min()
+        return inertia
 
     def _finish(self, table: Table, weights: Array | None, job: Job) -> Self:
         self.cluster_centers_ = self._centers.astype(table.dtype)

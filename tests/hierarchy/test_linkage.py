@@ -337,6 +337,34 @@ class TestClusterVariables:
         np.testing.assert_allclose(tree, hierarchy.linkage(D, "single"), 1e-9)
         assert tree.names == tuple("abcdefghi")
 
+    @pytest.mark.parametrize("metric", ["correlation", "abs_correlation"])
+    @pytest.mark.parametrize("method", ["single", "average"])
+    @pytest.mark.parametrize(
+        "change",
+        [
+            lambda X: X,
+            np.asfortranarray,
+            lambda X: X.astype(np.float32),
+            lambda X: np.round(9 * X).astype(int),
+            lambda X: X + 1e9,
+            lambda X: X * np.logspace(-150, 150, 19),
+            lambda X: np.insert(X, len(X) // 2, 1e4, axis=0),
+        ],
+    )
+    def test_a_tall_table_gives_the_tree_of_its_transpose(self, change, method, metric):
+        X = change(normal(3000, 19) @ normal(19, 19, 1))
+        expected = cx.linkage(X.T.astype(float), method, metric=metric)
+        tree = cx.cluster_variables(X, method, metric=metric)
+        np.testing.assert_allclose(tree, expected, 0, 1e-12)
+
+    def test_equal_columns_of_a_tall_table_are_at_zero(self):
+        X = np.tile(normal(3000, 11) + 5, 3)
+        assert np.count_nonzero(cx.cluster_variables(X).heights) == 10
+
+    def test_a_constant_column_of_a_tall_table_is_named(self):
+        with pytest.raises(ValueError, match="column 2 of X is constant"):
+            cx.cluster_variables(np.insert(normal(3000, 4), 2, 0.1, axis=1))
+
     @pytest.mark.parametrize(
         ("column", "metric", "message"),
         [

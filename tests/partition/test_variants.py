@@ -63,6 +63,14 @@ class TestMiniBatch:
         assert fit.inertia == pytest.approx(weights @ naive.squares_to(X, fit.centers).min(axis=1))
         assert fit.inertia < 1.01 * cx.kmeans(X, 8, weights=weights, rng=0).inertia
 
+    @pytest.mark.parametrize("unit", [2.0**-1000, 2.0**1000])
+    def test_the_unit_of_the_weights_does_not_matter(self, unit):
+        weights = np.arange(1500) % 4
+        plain, scaled = (
+            cx.minibatch_kmeans(X, 8, weights=each, rng=0) for each in (weights, unit * weights)
+        )
+        np.testing.assert_array_equal(scaled.centers, plain.centers)
+
     def test_chunks_in_one_buffer(self):
         def chunks(buffer):
             for part in np.split(X, 30):

@@ -66,6 +66,16 @@ cdef inline void read_point(const KdTree* tree, Py_ssize_t place, real* point) n
         point[column] = cells[column * PANEL]
 
 
+cdef inline bint are_equal(const KdTree* tree, size_t place, size_t other) noexcept nogil:
+    cdef const real* cells = cells_of(tree, place)
+    cdef const real* others = cells_of(tree, other)
+    cdef Py_ssize_t column
+    for column in range(tree.width):
+        if cells[column * PANEL] != others[column * PANEL]:
+            return False
+    return True
+
+
 cdef inline void erase_point(KdTree* tree, Py_ssize_t place) noexcept nogil:
     cdef real* cells = cells_of(tree, place)
     cdef Py_ssize_t column

@@ -92,23 +92,32 @@ cdef inline void squares_task(void* context, Py_ssize_t task, Worker* worker) no
         job.squares[i] = squared_distance(&row, job.centers + job.labels[i])
 
 
+cdef inline Center* copy_centers(
+    const Rows* rows, const double* values, Py_ssize_t k, Arena* arena
+) noexcept nogil:
+    """In the form that distances are measured to."""
+    cdef Center* centers = <Center*>allocate(arena, k, sizeof(Center))
+    cdef double* room = <double*>allocate_zeros(arena, k * rows.padded, sizeof(double))
+    cdef Py_ssize_t j
+    for j in range(0 if arena.failed else k):
+        centers[j].values, centers[j].factor = room + j * rows.padded, 1
+        memcpy(centers[j].values, values + j * rows.width, rows.width * sizeof(double))
+        note_length(centers + j, rows)
+    return centers
+
+
 cdef inline bint measure_rows(
     const Rows* rows, const double* values, Py_ssize_t k, const int32_t* labels, Team* team,
     double* squares,
 ) noexcept nogil:
     """Each row's squared distance to its label's centre. Return False if memory ran out."""
     cdef Arena arena = Arena(NULL, False)
-    cdef Center* centers = <Center*>allocate(&arena, k, sizeof(Center))
-    cdef double* room = <double*>allocate_zeros(&arena, (k + team.n_threads) * rows.padded, 8)
     cdef Measuring job = Measuring(
-        rows, centers, labels, squares, room + k * rows.padded, (1 << 16) // rows.padded + 64
+        rows, copy_centers(rows, values, k, &arena), labels, squares,
+        <double*>allocate(&arena, team.n_threads * rows.padded, sizeof(double)),
+        (1 << 16) // rows.padded + 64,
     )
-    cdef Py_ssize_t j
     if not arena.failed:
-        for j in range(k):
-            centers[j].values, centers[j].factor = room + j * rows.padded, 1
-            memcpy(centers[j].values, values + j * rows.width, rows.width * sizeof(double))
-            note_length(centers + j, rows)
         run_tasks(team, squares_task, &job, ceil_div(rows.n, job.task_rows))
     release(&arena)
     return not arena.failed

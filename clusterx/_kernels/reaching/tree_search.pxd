@@ -1,5 +1,6 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport INT32_MAX, int32_t, uint64_t
+from libc.string cimport memcmp
 
 from clusterx._kernels cimport metrics
 from clusterx._kernels.dense_source cimport Source
@@ -13,7 +14,9 @@ from clusterx._kernels.reaching.index cimport Bounds, Index, bounds_of, redone
 from clusterx._kernels.reaching.lists cimport Lists, add_to_list, close_list, is_hopeless
 from clusterx._kernels.reaching.shortlist cimport MOST_LISTED, Shortlist, merge_leaf
 from clusterx._kernels.runtime cimport Team, Worker, count_steps, run_tasks, should_stop
-from clusterx._kernels.tile cimport PANEL, PANEL_VECS, AbsoluteGap, LargestGap, SquaredGap
+from clusterx._kernels.tile cimport (
+    PANEL, PANEL_VECS, AbsoluteGap, LargestGap, SquaredGap, lanes_over,
+)
 from clusterx._kernels.vector cimport ceil_div, lowest_bit, prefetch_to_write, real, vec
 
 
@@ -45,6 +48,33 @@ cdef inline void redo_leaf(
         )
 
 
+cdef inline bint copy_from_twin(const Search* search, Query query, const real* gaps) noexcept nogil:
+    """An equal row earlier in the leaf has the same neighbours, but for the two themselves."""
+    cdef const Source* source = search.index.source
+    cdef Py_ssize_t k = search.nearest.k, width = source.metric.width, n_kept = 0, i
+    cdef uint64_t earlier = (query.own_lane - 1) & ~lanes_over(gaps, 0)
+    cdef real last
+    cdef Neighbors own = Neighbors(
+        k, search.nearest.distances + query.row * k, search.nearest.indices + query.row * k, &last
+    )
+    if not earlier:
+        return False
+    cdef int32_t twin = search.index.tree.order[query.leaf * PANEL + lowest_bit(earlier)]
+    if memcmp(query.cells, source.x + twin * width, width * sizeof(real)):
+        return False
+    i = (twin + 1) * k - 1
+    if search.nearest.distances[i] == 0 and query.row <= search.nearest.indices[i] < twin:
+        return False  # the place that this row frees may be a third's
+    own.distances[k - 1], own.indices[k - 1] = INFINITY, INT32_MAX
+    for i in range(twin * k, (twin + 1) * k):
+        if search.nearest.indices[i] != query.row:
+            own.distances[n_kept] = search.nearest.distances[i]
+            own.indices[n_kept] = search.nearest.indices[i]
+            n_kept += 1
+    offer(&own, 0, 0, twin)
+    return True
+
+
 cdef inline void find_nearest(Norm* norm, const Search* search, Query query) noexcept nogil:
     """A tag is the least row number inside, so that equal rows are not all visited."""
     cdef const Index* index = &search.index
@@ -68,6 +98,8 @@ cdef inline void find_nearest(Norm* norm, const Search* search, Query query) noe
     start_walk(&walk, &index.tree, query.point, leaf)
     while leaf >= 0:
         gaps_to_points(norm, &index.tree, query.point, leaf, gaps)
+        if query.own_lane and copy_from_twin(search, query, <real*>gaps):
+            return
         passed, query.own_lane = admit(&ranked, leaf * PANEL, gaps) & ~query.own_lane, 0
         if passed:
             finish_sums(&index.source.metric, gaps, PANEL_VECS)

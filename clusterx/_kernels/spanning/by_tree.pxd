@@ -9,7 +9,7 @@ from libc.stdint cimport int32_t, uint64_t
 from clusterx._kernels.edges cimport Edge
 from clusterx._kernels.kdtree.build cimport build_tree
 from clusterx._kernels.kdtree.layout cimport (
-    KdTree, allocate_tree, count_entries, fold_tags, read_point,
+    KdTree, allocate_tree, are_equal, count_entries, fold_tags, read_point,
 )
 from clusterx._kernels.kdtree.walk cimport (
     MOST_TREE_COLUMNS, Foreign, Norm, Walk, admit, gaps_to_points, least_lane_of, next_leaf,
@@ -97,6 +97,15 @@ cdef inline void find_foreign(
     search.forest.lengths[place] = least_lane(foreign.beyond) if nearest < 0 else foreign.limit
 
 
+cdef inline bint follows_twin(const Search* search, Py_ssize_t place) noexcept nogil:
+    """Whether what is known of the row before holds for this one."""
+    return (
+        are_equal(&search.tree, place, place - 1)
+        and search.forest.components[place] == search.forest.components[place - 1]
+        and (search.floors == NULL or search.floors[place] == search.floors[place - 1])
+    )
+
+
 cdef inline void search_task(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
     cdef Search* search = <Search*>context
     cdef const Forest* forest = &search.forest
@@ -112,7 +121,10 @@ cdef inline void search_task(void* context, Py_ssize_t index, Worker* worker) no
         if shortest.component != component:
             shortest[0] = Shortest(forest.exits[component].length, component)
         if forest.lengths[place] < shortest.length:
-            if search.gap == SQUARED:
+            if place > start and follows_twin(search, place):
+                forest.nearest[place] = forest.nearest[place - 1]
+                forest.lengths[place] = forest.lengths[place - 1]
+            elif search.gap == SQUARED:
                 find_foreign(<SquaredGap*>NULL, search, place, shortest.length)
             elif search.gap == ABSOLUTE:
                 find_foreign(<AbsoluteGap*>NULL, search, place, shortest.length)

@@ -1,0 +1,31 @@
+"""Distances between the columns of a tall table, from one pass over its rows."""
+
+import numpy as np
+
+from clusterx._base.covariance import Rows, mean_and_covariance
+from clusterx._base.gate import Table
+from clusterx._base.job import Job
+from clusterx._base.scales import power_of_two
+from clusterx.distance._matrix import Matrix
+
+METRICS = ("correlation", "abs_correlation")
+_LEAST_VARIANCE = 1e-140  # so that the product of two is a normal number
+_FARTHEST_MEAN = 1e3  # from the origin, as a square in variances: the sums lose so many roundings
+
+
+def between_columns(table: Table, metric: str, job: Job) -> Matrix | None:
+    """None if a column varies too little for that, or not at all."""
+    n, width = table.values.shape
+    scale = power_of_two(table.largest, 0)
+    origin = np.multiply(table.values[n // 2], scale, dtype=float)
+    mean, covariance = mean_and_covariance(
+        Rows(table.values, np.arange(width), scale, origin, None, n), True, job
+    )
+    variances = covariance.diagonal()
+    if not (_FARTHEST_MEAN * (variances - _LEAST_VARIANCE) > mean * mean).all():
+        return None
+    covariance /= np.sqrt(variances * variances[:, None])
+    if metric == "abs_correlation":
+        np.abs(covariance, out=covariance)
+    distances = np.subtract(1, covariance, out=covariance)
+    return Matrix(np.maximum(distances, 0, out=distances), width, 2.0)
