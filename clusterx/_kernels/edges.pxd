@@ -1,16 +1,17 @@
 # Weighted edges between rows, and the hierarchy that they make.
 
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from clusterx._kernels.runtime cimport Arena, Team, allocate, release, should_stop
 from clusterx._kernels.union_find cimport find_root, reset_sets, unite
-from clusterx._kernels.vector cimport prefetch
+from clusterx._kernels.vector cimport prefetch, round_up
 
 
 cdef enum:
     MOST_DIGIT_BITS = 11
     EDGES_AHEAD = 16
+    FEW_EDGES = 128
 
 ctypedef struct Edge:
     double length  # not negative
@@ -23,6 +24,22 @@ cdef inline uint64_t digit_of(const Edge* edge, int shift, int n_bits) noexcept 
     return ((<const uint64_t*>edge)[0] << 1 >> 1 >> shift) & ((1ULL << n_bits) - 1)
 
 
+cdef inline Edge* rank_edges(const Edge* edges, Edge* out, Py_ssize_t n) noexcept nogil:
+    """A stable sort of a few, by counting the shorter ones, which compilers do in vectors."""
+    cdef int64_t[FEW_EDGES] lengths
+    cdef int32_t[FEW_EDGES] n_placed  # by rank
+    cdef Py_ssize_t rank, i, j
+    for i in range(round_up(n, 16)):
+        lengths[i], n_placed[i] = <int64_t>digit_of(edges + i, 0, 63) if i < n else INT64_MAX, 0
+    for i in range(n):
+        rank = 0
+        for j in range(round_up(n, 16)):
+            rank += lengths[j] < lengths[i]
+        out[rank + n_placed[rank]] = edges[i]
+        n_placed[rank] += 1
+    return out
+
+
 cdef inline Edge* sort_edges(Edge* edges, Edge* spare, Py_ssize_t n, Team* team) noexcept nogil:
     """A stable radix sort by length. Return the one of the two arrays that holds the result."""
     cdef int n_bits = MOST_DIGIT_BITS if n > 1024 else 7, shift = 0
@@ -30,7 +47,9 @@ cdef inline Edge* sort_edges(Edge* edges, Edge* spare, Py_ssize_t n, Team* team)
     cdef int32_t[1 << MOST_DIGIT_BITS] starts
     cdef int32_t total, count
     cdef Py_ssize_t i
-    while n > 1 and shift < 63 and not should_stop(team):
+    if n <= FEW_EDGES:
+        return rank_edges(edges, spare, n)
+    while shift < 63 and not should_stop(team):
         memset(starts, 0, sizeof(int32_t) << n_bits)
         for i in range(n):
             starts[digit_of(edges + i, shift, n_bits)] += 1

@@ -152,6 +152,8 @@ cdef inline double scaled_powers(const Metric* metric, const real* x, const real
         gap = fabs(<double>x[column] - y[column])
         n_used += gap == gap
         largest = gap if gap > largest else largest
+    if n_used < metric.n_values and metric.mask_start == metric.width:  # none may be missing
+        return NAN
     if largest == 0 or largest == INFINITY:
         return largest
     for column in range(metric.n_values):

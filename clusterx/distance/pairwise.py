@@ -7,10 +7,10 @@ from clusterx._base.job import Job
 from clusterx._base.memory import result_array
 from clusterx._base.types import Array, Bar, Floats, TableLike
 from clusterx._kernels import direct
-from clusterx.distance._blocks import by_blocks
 from clusterx.distance._direct import measurer_for, similarity_measurer_for
 from clusterx.distance._engine import Pairs, store_pairs
 from clusterx.distance._sources import open_pairs
+from clusterx.distance._tall import to_few_rows
 from clusterx.distance.metrics import Metric
 
 _MEASURES = {
@@ -103,7 +103,7 @@ def cdist(
         if found is not None:
             return found
     job = Job(n_threads, progress)
-    if out is None and progress is False and (found := by_blocks(X, Y, metric, job)) is not None:
+    if out is None and progress is False and (found := to_few_rows(X, Y, metric, job)) is not None:
         return found
     _check_apart(out, X, Y)
     pairs = open_pairs(X, Y, metric, job)

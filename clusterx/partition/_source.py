@@ -144,5 +144,6 @@ def assigned(table: Table, centers: Array, weights: Array | None, job: Job) -> t
     source = open_source(table, len(centers), False, centers, job)
     labels = nearest_centers(source, scaled := source.scaled(centers), job)
     squares = squares_to(source, scaled, labels, job)
-    total = float((squares if weights is None else squares * weights).sum())
-    return labels, total / source.scale / source.scale
+    unit = 1.0 if weights is None else power_of_two(float(weights.max()), 0)
+    total = float((squares if weights is None else squares * (weights * unit)).sum())
+    return labels, total / source.scale / source.scale / unit

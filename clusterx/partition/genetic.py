@@ -108,7 +108,7 @@ def genetic_kmeans(
             children = [
                 crossed(living[a].centers, living[b].centers, generator) for a, b in parents
             ]
-            mutants = [_mutated(child, table, pool, generator) for child in children]
+            mutants = list(_mutated(np.array(children), table, pool, generator))
             born = _survivors(polished(mutants, False), size)
             living = _survivors(living + born + polished([born[0].centers], True), size)
             n_idle = 0 if living[0].inertia < history[-1] * (1 - _LEAST_GAIN) else n_idle + 1
@@ -141,13 +141,18 @@ def crossed(centers: Array, others: Array, generator: "np.random.Generator") -> 
     return np.where(generator.random((len(centers), 1)) < 0.5, centers, others[partners])
 
 
-def _mutated(centers: Array, table: Table, pool: Array, generator: "np.random.Generator") -> Array:
-    """One centre goes to a row, drawn partly evenly and partly by its distance from the others."""
-    moved = generator.integers(len(centers))
-    rows = table.take(generator.choice(pool, _CANDIDATES)).dense()
-    gaps = cdist(rows.astype(float), centers, n_threads=1)
-    gaps[:, moved] = gaps.max()
-    chances, share = gaps.min(axis=1), generator.random()
-    chances = share * chances + (1 - share) * chances.mean()
-    centers[moved] = rows[np.argmax(chances.cumsum() >= generator.random() * chances.sum())]
-    return centers
+def _mutated(children: Array, table: Table, pool: Array, generator: "np.random.Generator") -> Array:
+    """One centre each goes to a row, drawn partly evenly and partly by its gap from the others."""
+    n, k = children.shape[:2]
+    moved: Array = generator.integers(k, size=(n,))
+    drawn = pool[generator.integers(len(pool), size=(n, _CANDIDATES))]
+    chances = np.empty((n, _CANDIDATES))
+    for i, centers in enumerate(children):
+        gaps = cdist(centers, table.take(drawn[i]).dense().astype(float), n_threads=1)
+        gaps[moved[i]] = gaps.max()
+        gaps.min(axis=0, out=chances[i])
+    share, place = generator.random((2, n, 1))
+    totals = (share * chances + (1 - share) * chances.mean(axis=1, keepdims=True)).cumsum(axis=1)
+    chosen = np.argmax(totals >= place * totals[:, -1:], axis=1)
+    children[np.arange(n), moved] = table.take(drawn[np.arange(n), chosen]).dense()
+    return children

@@ -17,9 +17,9 @@ from clusterx._base.sparse import is_sparse
 from clusterx._base.steps import Steps, calling, run
 from clusterx._base.summaries import center_columns, columns_shown, counted
 from clusterx._base.types import Array, Bar, Floats, Labels, Seed, TableLike
-from clusterx.distance._blocks import by_blocks
 from clusterx.distance._engine import store_pairs
 from clusterx.distance._sources import table_pairs
+from clusterx.distance._tall import to_few_rows
 from clusterx.partition._source import Source, nearest_centers, open_source, weighted
 
 DEFAULT_MAX_ITER = 1000
@@ -85,7 +85,7 @@ class KMeansResult(Clustering):
         """
         job = Job(n_threads)
         centers = as_table(self.centers, "centers", job)._replace(columns=self.columns)
-        if (found := by_blocks(X, centers, self.metric, job)) is not None:
+        if (found := to_few_rows(X, centers, self.metric, job)) is not None:
             return found
         table = self._table(X, job)
         dtype = np.result_type(table.dtype, centers.dtype)

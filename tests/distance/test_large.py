@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,3 +33,22 @@ def test_a_long_frame_is_measured_in_blocks(metric, dtype):
     frame.loc[299_999, "c"] = np.nan
     with pytest.raises(ValueError, match="row 299999, column 'c' of X is missing"):
         cx.cdist(frame, fit.centers, metric)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "manhattan"])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("n_others", [1, 3])
+def test_a_long_table_is_checked_by_its_distances(metric, dtype, n_others):
+    X = np.random.default_rng(0).normal(size=(20_001, 9)).astype(dtype)
+    X[0], X[7] = 0, np.finfo(dtype).tiny
+    Y = X[:n_others].copy()
+    general = cx.cdist(X, Y, metric, out=np.empty((len(X), n_others), dtype))
+    np.testing.assert_array_equal(cx.cdist(X, Y, metric), general, strict=True)
+    for row, (fault, word) in itertools.product(
+        [0, 20_000], [(np.nan, "missing"), (-np.inf, "inf")]
+    ):
+        spoilt = X.copy()
+        spoilt[row, 8] = fault
+        with pytest.raises(ValueError, match=f"row {row}, column 8 of X is .*{word}"):
+            cx.cdist(spoilt, Y, metric)
