@@ -15,7 +15,7 @@ import clusterx.sklearn as estimators
 from bench.contenders import CONTENDERS
 from bench.contenders.registry import OURS, OURS_ALONE
 from bench.sweep import plain
-from bench.sweep.tables import K, Table
+from bench.sweep.tables import MANY, K, Table
 
 Calls = dict[str, Callable[[], object]]
 LINEAR, NEAR_LINEAR, QUADRATIC = (100, 10_000, 1_000_000), (100, 10_000, 200_000), (100, 4000)
@@ -69,9 +69,9 @@ def predicting(table: Table, call: str) -> Calls:
     return two(getattr(table.fit, call), getattr(theirs, call), "scikit-learn", table.X)
 
 
-def em(table: Table, model: str) -> Calls:
-    X, labels = table.values.astype(float), table.labels // 2
-    parts = [X[labels == j] for j in range(K // 2)]
+def em(table: Table, model: str, k: int = 4) -> Calls:
+    X, labels = table.values.astype(float), table.slices(k)
+    parts = [X[labels == j] for j in range(k)]
     spreads = np.array(
         [np.atleast_2d(np.cov(part.T)) if model == "VVV" else part.var(axis=0) for part in parts]
     )
@@ -83,7 +83,7 @@ def em(table: Table, model: str) -> Calls:
         proportions=shares,
         means=means,
         spreads=spreads,
-        k=K // 2,
+        k=k,
         model=model,
         rounds=5,
     )
@@ -108,6 +108,21 @@ def estimating(name: str, table: Table, **options: Any) -> Calls:
 def on_tree(table: Table, ours: Callable[..., Any], theirs: Callable[..., Any]) -> Calls:
     tree = cx.linkage(table.X, "single")
     return {OURS: lambda: ours(tree), "SciPy": lambda: theirs(tree.matrix.copy())}
+
+
+def nearest(table: Table, k: int) -> Calls:
+    X = table.X
+    return raced("knn", X, k=k) | {"SciPy": lambda: cKDTree(X).query(X, k + 1, workers=-1)}
+
+
+def within(table: Table, radius: float) -> Calls:
+    theirs = functools.partial(neighbors.radius_neighbors_graph, mode="distance")
+    return two(cx.within_radius, theirs, "scikit-learn", table.X, radius)
+
+
+def scoring(table: Table, name: str, k: int) -> Calls:
+    theirs = getattr(metrics, f"{name}_score")
+    return two(getattr(cx, name), theirs, "scikit-learn", table.X, table.slices(k))
 
 
 def batch(table: Table) -> Calls:
@@ -191,34 +206,14 @@ for n_init in (1, 10):
         QUADRATIC,
         lambda t, n_init=n_init: raced("medoids", cx.cdist(t.X, t.X), k=K, n_init=n_init),
     )
-cell(
-    "knn",
-    NEAR_LINEAR,
-    lambda t: raced("knn", t.X, k=5) | {"SciPy": lambda: cKDTree(t.X).query(t.X, 6, workers=-1)},
-)
-cell(
-    "within_radius",
-    (100, 10_000),
-    lambda t: two(
-        cx.within_radius,
-        lambda X, eps: neighbors.radius_neighbors_graph(X, eps, mode="distance"),
-        "scikit-learn",
-        t.X,
-        t.eps,
-    ),
-)
+cell("knn", NEAR_LINEAR, functools.partial(nearest, k=5))
+cell("within_radius", (100, 10_000), lambda t: within(t, t.eps))
 cell("dbscan", NEAR_LINEAR, lambda t: raced("dbscan", t.X, eps=[t.eps], min_samples=8))
 cell("hdbscan", NEAR_LINEAR, lambda t: raced("hdbscan", t.X, size=10))
 cell("optics", QUADRATIC, lambda t: raced("optics", t.X, min_samples=5))
 cell("silhouette", QUADRATIC, lambda t: raced("silhouette", t.X, labels=t.labels))
 for name in ("calinski_harabasz", "davies_bouldin"):
-    cell(
-        name,
-        LINEAR,
-        lambda t, name=name: two(
-            getattr(cx, name), getattr(metrics, f"{name}_score"), "scikit-learn", t.X, t.labels
-        ),
-    )
+    cell(name, LINEAR, functools.partial(scoring, name=name, k=K))
 for name in ("sums_of_squares", "describe", "dunn"):
     cell(
         name,
@@ -259,3 +254,26 @@ cell(
 )
 cell("DBSCAN", (100, 10_000), lambda t: estimating("DBSCAN", t, eps=t.eps))
 cell("AgglomerativeClustering", QUADRATIC, lambda t: estimating("AgglomerativeClustering", t))
+
+for k in (2, MANY):
+    for name in ("kmeans", "minibatch_kmeans", "bisecting_kmeans"):
+        cell(f"{name}, k {k}", (10_000,), lambda t, name=name, k=k: raced(name, t.X, k=k), 100)
+    for name in ("silhouette", "calinski_harabasz", "davies_bouldin"):
+        cell(f"{name}, k {k}", (4000,), functools.partial(scoring, name=name, k=k), 100)
+    cell(f"EM VVI, k {k}", (10_000,), functools.partial(em, model="VVI", k=k), 100)
+    cell(
+        f"kmedoids, k {k}",
+        (4000,),
+        lambda t, k=k: raced("medoids", cx.cdist(t.X, t.X), k=k, n_init=1),
+        100,
+    )
+    cell(f"knn, k {k}", (10_000,), functools.partial(nearest, k=k), 100)
+cell(f"hdbscan, size {MANY}", (10_000,), lambda t: raced("hdbscan", t.X, size=MANY), 100)
+cell(f"optics, {MANY} near", (4000,), lambda t: raced("optics", t.X, min_samples=MANY), 100)
+cell(f"within_radius, {MANY} near", (4000,), lambda t: within(t, t.radius(MANY)), 100)
+cell(
+    f"dbscan, {MANY} near",
+    (10_000,),
+    lambda t: raced("dbscan", t.X, eps=[t.radius(MANY)], min_samples=MANY),
+    100,
+)

@@ -10,7 +10,7 @@ import pandas as pd
 
 import clusterx as cx
 
-K = 8
+K, MANY = 8, 1000
 
 
 def _groups(n: int, d: int, noise: str = "standard_normal", **options: Any) -> np.ndarray:
@@ -59,17 +59,24 @@ class Table:
     def fit(self) -> cx.KMeansResult:
         return cx.kmeans(self.X, K, init=self.start(K), max_iter=3)
 
-    @functools.cached_property
-    def labels(self) -> np.ndarray:
-        """Of equal sizes, so that no class or component is tiny."""
-        return (
-            np.argsort(np.argsort(self.values[:, 0], kind="stable")) * K // len(self.values)
-        ).astype(np.int32)
+    @functools.cache  # noqa: B019
+    def slices(self, k: int) -> np.ndarray:
+        """Labels of equal sizes, so that no class or component is tiny."""
+        ranks = np.argsort(np.argsort(self.values[:, 0], kind="stable"))
+        return (ranks * k // len(ranks)).astype(np.int32)
 
-    @functools.cached_property
-    def eps(self) -> float:
+    @property
+    def labels(self) -> np.ndarray:
+        return self.slices(K)
+
+    @functools.cache  # noqa: B019
+    def radius(self, n_near: int) -> float:
         few = self.values[:: len(self.values) // 500 + 1]
-        nearest = cx.knn(self.values, 8, queries=few).distances[:, -1]
+        nearest = cx.knn(self.values, n_near, queries=few).distances[:, -1]
         return float(np.quantile(nearest, 0.7)) or 1e-3
+
+    @property
+    def eps(self) -> float:
+        return self.radius(8)
 
     __hash__ = object.__hash__

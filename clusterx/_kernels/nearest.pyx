@@ -12,8 +12,9 @@ from clusterx._kernels.edges cimport Edge
 from clusterx._kernels.neighbors cimport Neighbors, find_neighbors
 from clusterx._kernels.pairs cimport BLOCK_ROWS, Pairs, Span, fill_block, pairs_of
 from clusterx._kernels.reaching.index cimport open_index
-from clusterx._kernels.reaching.lists cimport Lists, add_to_list, close_list
+from clusterx._kernels.reaching.lists cimport Lists, add_to_list, close_list, open_sorting
 from clusterx._kernels.reaching.near_pairs cimport NearPairs, find_near_pairs
+from clusterx._kernels.reaching.pooled_tiles cimport find_by_pools, suits_pools
 from clusterx._kernels.reaching.tile_search cimport Bands, lists_task, new_bands, run_bands
 from clusterx._kernels.reaching.tree_search cimport Search, search_tree
 from clusterx._kernels.runtime cimport (
@@ -44,10 +45,12 @@ def nearest_columns(
     search.nearest = Neighbors(indices.shape[1], &distances[0, 0], &indices[0, 0], NULL)
     search.are_rows, search.lists = are_rows, NULL
     with nogil:
-        if not by_tree:
+        if not by_tree and suits_pools(pairs, search.nearest.k, are_rows):
+            find_by_pools(pairs, search.nearest, are_rows, &monitor.team, &arena)
+        elif not by_tree:
             find_neighbors(pairs, search.nearest, are_rows, True, &monitor.team, &arena)
         elif open_index(&search.index, <Source*>pairs, &monitor.team, &arena):
-            search_tree(&search, &monitor.team)
+            search_tree(&search, &monitor.team, &arena)
     finish(&arena, monitor)
 
 
@@ -83,7 +86,7 @@ def list_within(
     cdef Arena arena = Arena(NULL, False)
     cdef Lists lists = Lists(
         radius, are_rows, <int64_t*>address_of(offsets), NULL, NULL, most,
-        <double*>allocate_zeros(&arena, 8 * monitor.team.n_threads, sizeof(double)),
+        <double*>allocate_zeros(&arena, 8 * monitor.team.n_threads, sizeof(double)), NULL,
     )
     cdef Bands bands = new_bands(pairs, &lists, &monitor.team, &arena)
     cdef int64_t* counts = <int64_t*>allocate_zeros(&arena, 0 if by_tree else pairs.n_rows, 8)
@@ -103,9 +106,12 @@ def list_within(
                 indices, distances = make_room()
                 lists.indices = <int32_t*>address_of(indices)
                 lists.distances = <real*>address_of(distances)
+                open_sorting(&lists, pairs.n_rows, monitor.team.n_threads, &arena)
+                if arena.failed:
+                    break
             with nogil:
                 if is_ready and by_tree:
-                    search_tree(&search, &monitor.team)
+                    search_tree(&search, &monitor.team, &arena)
                 elif has_pairs and lists.indices == NULL:
                     list_pairs(&near, &lists, lists.offsets + 1)
                 elif has_pairs:

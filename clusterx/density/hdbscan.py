@@ -21,8 +21,8 @@ from clusterx.distance.metrics import Metric
 from clusterx.hierarchy.tree import MAX_LEAVES, Tree
 
 _SELECTIONS = ("eom", "leaf")
-_MORE_TREE_COLUMNS = 2.5
-_ROWS_IN_CACHE = 256
+_MORE_TREE_COLUMNS = 6
+_ROWS_IN_CACHE = {True: 256, False: 640}  # by whether a tree would do
 _TREE_COST = 2000  # per row, in multiply-adds
 
 
@@ -192,9 +192,10 @@ def reachability_tree(
 
 def _linked(pairs: Pairs, items: Items, cores: Array, job: Job) -> Array:
     matrix = np.empty((len(cores) - 1, 4))
-    if len(cores) <= _ROWS_IN_CACHE:
+    by_tree = suits_tree(pairs, items, more_columns=_MORE_TREE_COLUMNS)
+    if len(cores) <= _ROWS_IN_CACHE[by_tree]:
         return _by_tiles(pairs, cores, matrix, job, in_cache=True)
-    if pairs.prepared is not None and suits_tree(pairs, items, more_columns=_MORE_TREE_COLUMNS):
+    if pairs.prepared is not None and by_tree:
         edges = _edges_by_tree(pairs, pairs.prepared, cores, job)
     elif fewer := without_twins(pairs, 1, True, job):
         rows, places = fewer[1]

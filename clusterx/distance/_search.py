@@ -58,7 +58,7 @@ def _nearest(
 ) -> tuple[Labels, Array]:
     indices = np.empty((pairs.n_rows, k), np.int32)
     distances = np.empty((pairs.n_rows, k), f"f{store.itemsize(pairs.source)}")
-    job.sized(_work(pairs, by_tree))
+    job.sized(_work(pairs, by_tree) + 100 * k * pairs.n_rows)
     kernel = _kernels.load("nearest", distances.itemsize)
     kernel.nearest_columns(pairs.source, by_tree, is_mutual, indices, distances, job)
     return indices, distances

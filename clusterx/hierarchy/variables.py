@@ -17,7 +17,7 @@ from clusterx.hierarchy.linkage import check_method, grow
 from clusterx.hierarchy.tree import Tree, leaf_names
 
 _TALL = 2  # rows per column
-_MANY_ROWS = 1000
+_MANY_ROWS = 400
 
 
 def cluster_variables(

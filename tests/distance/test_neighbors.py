@@ -71,6 +71,32 @@ def test_wide_rows(dtype, d, kind):
         np.testing.assert_array_equal(found.distances, np.take_along_axis(D, order, 1))
 
 
+@pytest.mark.kernel
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("k", [33, 300, 1299])
+@pytest.mark.parametrize("kind", ["ties", "tails", "equal", "tiny"])
+def test_many_neighbours(way, kind, k, dtype):
+    X = np.random.default_rng(0).standard_cauchy((1300, 2))
+    unit = {"ties": 1, "tails": 1, "equal": 0, "tiny": np.finfo(dtype).tiny}[kind]
+    X = (unit * (X.round() if kind == "ties" else X)).astype(dtype)
+    for queries in (None, X[:200]):
+        D = cx.cdist(X if queries is None else queries, X)
+        if queries is None:
+            np.fill_diagonal(D, np.inf)
+        found = cx.knn(X, k, queries=queries)
+        np.testing.assert_array_equal(found.indices, np.argsort(D, axis=1, kind="stable")[:, :k])
+        np.testing.assert_array_equal(found.distances, np.sort(D, axis=1)[:, :k])
+    near = cx.within_radius(X, 1e300, queries=queries)
+    np.testing.assert_array_equal(near.indices, np.argsort(D, axis=1, kind="stable").ravel())
+
+
+def test_too_few_rows_in_reach_are_refused():
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    X[:150, 0] = X[150:, 1] = np.nan
+    with pytest.raises(ValueError, match="row 1 of queries has no usable column"):
+        cx.knn(X, 100, queries=X[149:151], metric=cx.SkipMissing())
+
+
 def test_far_from_the_origin_each_row_finds_itself():
     X = (np.random.default_rng(0).random((5000, 64)) + 1000).astype(np.float32)
     found = cx.knn(X, 1, queries=X)

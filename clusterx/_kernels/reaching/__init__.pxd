@@ -6,8 +6,10 @@
 #
 #   index            the tree over a source's columns, and the bounds
 #   tree_search      the k nearest, and those within a radius
-#   shortlist, lists  their results
-#   tile_search      within a radius by tiles (the k nearest are in ../neighbors.pxd)
+#   shortlist, pool  the nearest so far, when few or many are wanted
+#   lists            those within a radius
+#   pooled_tiles     many nearest by tiles
+#   tile_search      within a radius by tiles (few nearest are in ../neighbors.pxd)
 #   near_pairs       the same in one sweep, where the pairs are few
 #   dbscan_by_tree   leaf against leaf
 #   dbscan_by_tiles

@@ -2,7 +2,8 @@
 
 from libc.stdint cimport int32_t, int64_t
 
-from clusterx._kernels.heap cimport Entry, precedes
+from clusterx._kernels.reaching.pool cimport Dealer, new_dealers, sort_list
+from clusterx._kernels.runtime cimport Arena
 from clusterx._kernels.vector cimport real
 
 
@@ -14,35 +15,17 @@ ctypedef struct Lists:
     real* distances
     double most  # in all; counting ends beyond it
     double* counted  # by thread, 8 apart
+    Dealer* dealers  # by thread
 
 
-cdef inline void sift(
-    real* distances, int32_t* indices, Py_ssize_t n, Py_ssize_t place, Entry entry
+cdef inline void open_sorting(
+    Lists* lists, Py_ssize_t n_rows, int n_threads, Arena* arena
 ) noexcept nogil:
-    """Down a heap whose first entry is its largest."""
-    cdef Py_ssize_t child, other
-    while 2 * place + 1 < n:
-        child, other = 2 * place + 1, min(2 * place + 2, n - 1)
-        child += precedes(
-            Entry(distances[child], indices[child]), Entry(distances[other], indices[other])
-        )
-        if not precedes(entry, Entry(distances[child], indices[child])):
-            break
-        distances[place], indices[place] = distances[child], indices[child]
-        place = child
-    distances[place], indices[place] = <real>entry.key, entry.item
-
-
-cdef inline void sort_list(real* distances, int32_t* indices, Py_ssize_t n) noexcept nogil:
-    """By (distance, index)."""
-    cdef Py_ssize_t i
-    cdef Entry entry
-    for i in range(n // 2 - 1, -1, -1):
-        sift(distances, indices, n, i, Entry(distances[i], indices[i]))
-    for i in range(n - 1, 0, -1):
-        entry = Entry(distances[i], indices[i])
-        distances[i], indices[i] = distances[0], indices[0]
-        sift(distances, indices, i, 0, entry)
+    """Once the offsets are summed up."""
+    cdef Py_ssize_t longest = 0, row
+    for row in range(n_rows):
+        longest = max(longest, lists.offsets[row + 1] - lists.offsets[row])
+    lists.dealers = new_dealers(n_threads, 1, 0, longest, arena)
 
 
 cdef inline void add_to_list(
@@ -62,7 +45,10 @@ cdef inline void close_list(
         lists.counted[8 * slot] += n
     else:
         first = lists.offsets[row]
-        sort_list(lists.distances + first, lists.indices + first, lists.offsets[row + 1] - first)
+        sort_list(
+            lists.distances + first, lists.indices + first, lists.offsets[row + 1] - first,
+            lists.dealers[slot]
+        )
 
 
 cdef inline bint is_hopeless(const Lists* lists, int slot) noexcept nogil:

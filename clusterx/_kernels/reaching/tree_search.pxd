@@ -4,6 +4,7 @@ from libc.string cimport memcmp
 
 from clusterx._kernels cimport metrics
 from clusterx._kernels.dense_source cimport Source
+from clusterx._kernels.heap cimport Entry
 from clusterx._kernels.kdtree.layout cimport fold_tags, read_point
 from clusterx._kernels.kdtree.walk cimport (
     MOST_TREE_COLUMNS, Norm, Ranked, Walk, admit, gaps_to_points, leaf_near, next_leaf, start_walk,
@@ -12,8 +13,11 @@ from clusterx._kernels.metrics cimport finish_sums
 from clusterx._kernels.neighbors cimport Neighbors, offer
 from clusterx._kernels.reaching.index cimport Bounds, Index, bounds_of, redone
 from clusterx._kernels.reaching.lists cimport Lists, add_to_list, close_list, is_hopeless
+from clusterx._kernels.reaching.pool cimport (
+    Dealer, Pool, cut_back, empty_pool, is_full, new_dealers, pour,
+)
 from clusterx._kernels.reaching.shortlist cimport MOST_LISTED, Shortlist, merge_leaf
-from clusterx._kernels.runtime cimport Team, Worker, count_steps, run_tasks, should_stop
+from clusterx._kernels.runtime cimport Arena, Team, Worker, count_steps, run_tasks, should_stop
 from clusterx._kernels.tile cimport (
     PANEL, PANEL_VECS, AbsoluteGap, LargestGap, SquaredGap, lanes_over,
 )
@@ -28,6 +32,7 @@ ctypedef struct Search:
     bint are_rows  # the queries are the tree's own points, and are taken in its order
     Neighbors nearest  # or with k = 0,
     const Lists* lists
+    Dealer* dealers  # by thread, if k is too large for a shortlist
 
 ctypedef struct Query:
     Py_ssize_t row
@@ -75,8 +80,14 @@ cdef inline bint copy_from_twin(const Search* search, Query query, const real* g
     return True
 
 
-cdef inline void find_nearest(Norm* norm, const Search* search, Query query) noexcept nogil:
+cdef inline void rank_before(Ranked* ranked, const Index* index, Entry last) noexcept nogil:
     """A tag is the least row number inside, so that equal rows are not all visited."""
+    cdef Bounds bounds = bounds_of(&index.source.metric, <real>last.key)
+    ranked.tie, ranked.limit = bounds.tie, bounds.limit
+    ranked.last = last.item * (1 + 3e-7 if sizeof(real) == 4 else 1)
+
+
+cdef inline void find_few(Norm* norm, const Search* search, Query query) noexcept nogil:
     cdef const Index* index = &search.index
     cdef Py_ssize_t k = search.nearest.k, leaf = query.leaf, i
     cdef real* distances = search.nearest.distances + query.row * k
@@ -87,12 +98,10 @@ cdef inline void find_nearest(Norm* norm, const Search* search, Query query) noe
     cdef const int32_t* columns
     cdef uint64_t passed
     cdef real last
-    cdef Neighbors own = Neighbors(k, distances, indices, &last)
-    cdef Bounds bounds
+    cdef Neighbors own = Neighbors(k, NULL, NULL, &last)
     cdef Walk walk
     cdef int lane, turn = 0
-    if k <= MOST_LISTED:
-        own.distances, own.indices = shortlists[0].distances, shortlists[0].indices
+    own.distances, own.indices = shortlists[0].distances, shortlists[0].indices
     for i in range(k):
         own.distances[i], own.indices[i] = INFINITY, INT32_MAX
     start_walk(&walk, &index.tree, query.point, leaf)
@@ -105,7 +114,7 @@ cdef inline void find_nearest(Norm* norm, const Search* search, Query query) noe
             finish_sums(&index.source.metric, gaps, PANEL_VECS)
             redo_leaf(index, query, leaf, passed, <real*>gaps)
             columns = index.tree.order + leaf * PANEL
-            if k <= MOST_LISTED and merge_leaf(
+            if merge_leaf(
                 &shortlists[turn], k, <real*>gaps, columns, passed, &shortlists[1 - turn]
             ):
                 turn, passed = 1 - turn, 0
@@ -113,12 +122,46 @@ cdef inline void find_nearest(Norm* norm, const Search* search, Query query) noe
             while passed:
                 lane, passed = lowest_bit(passed), passed & (passed - 1)
                 offer(&own, 0, (<real*>gaps)[lane], columns[lane])
-            bounds = bounds_of(&index.source.metric, own.distances[k - 1])
-            ranked.tie, ranked.limit = bounds.tie, bounds.limit
-            ranked.last = own.indices[k - 1] * (1 + 3e-7 if sizeof(real) == 4 else 1)
+            rank_before(&ranked, index, Entry(own.distances[k - 1], own.indices[k - 1]))
         leaf = next_leaf(norm, &ranked, &walk)
     for i in range(k):
         distances[i], indices[i] = own.distances[i], own.indices[i]
+
+
+cdef inline void find_many(
+    Norm* norm, const Search* search, Query query, const Dealer* dealer
+) noexcept nogil:
+    cdef const Index* index = &search.index
+    cdef Py_ssize_t k = dealer.k, leaf = query.leaf
+    cdef Ranked ranked = Ranked(index.tags, INFINITY, INFINITY, INFINITY)
+    cdef Pool pool = dealer.pools[0]
+    cdef vec[PANEL_VECS] gaps
+    cdef uint64_t passed
+    cdef Walk walk
+    cdef int lane
+    empty_pool(&pool)
+    start_walk(&walk, &index.tree, query.point, leaf)
+    while leaf >= 0:
+        gaps_to_points(norm, &index.tree, query.point, leaf, gaps)
+        if query.own_lane and copy_from_twin(search, query, <real*>gaps):
+            return
+        passed, query.own_lane = admit(&ranked, leaf * PANEL, gaps) & ~query.own_lane, 0
+        if passed:
+            finish_sums(&index.source.metric, gaps, PANEL_VECS)
+            redo_leaf(index, query, leaf, passed, <real*>gaps)
+        while passed:
+            lane, passed = lowest_bit(passed), passed & (passed - 1)
+            pool.distances[pool.n] = (<real*>gaps)[lane]
+            pool.indices[pool.n] = index.tree.order[leaf * PANEL + lane]
+            pool.n += (<real*>gaps)[lane] < INFINITY
+        if is_full(&pool, k):
+            cut_back(&pool, dealer, False)
+            rank_before(&ranked, index, pool.last)
+        leaf = next_leaf(norm, &ranked, &walk)
+    pour(
+        &pool, dealer, search.nearest.distances + query.row * k,
+        search.nearest.indices + query.row * k,
+    )
 
 
 cdef inline void find_within(
@@ -152,8 +195,10 @@ cdef inline void find_within(
 
 
 cdef inline void answer(Norm* norm, const Search* search, Query query, int slot) noexcept nogil:
-    if search.lists == NULL:
-        find_nearest(norm, search, query)
+    if search.dealers != NULL:
+        find_many(norm, search, query, search.dealers + slot)
+    elif search.lists == NULL:
+        find_few(norm, search, query)
     elif not is_hopeless(search.lists, slot):
         find_within(norm, search, query, slot)
 
@@ -197,9 +242,14 @@ cdef inline void queries_task(void* context, Py_ssize_t task, Worker* worker) no
     )
 
 
-cdef inline void search_tree(Search* search, Team* team) noexcept nogil:
+cdef inline void search_tree(Search* search, Team* team, Arena* arena) noexcept nogil:
     cdef Index* index = &search.index
     cdef Py_ssize_t i
+    search.dealers = NULL
+    if search.lists == NULL and search.nearest.k > MOST_LISTED:
+        search.dealers = new_dealers(team.n_threads, 1, search.nearest.k, PANEL, arena)
+    if arena.failed:
+        return
     for i in range(index.tree.counts[0]):
         index.tags[i] = index.tree.order[i]
     fold_tags(&index.tree, index.tags, False)

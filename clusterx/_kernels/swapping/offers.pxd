@@ -1,6 +1,6 @@
 # A candidate takes the members that are nearer to it than to their medoid. Dropping a medoid sends
 # its members to their second, unless the candidate is nearer than that: which few are, so those
-# are listed and corrected one by one.
+# are listed and corrected one by one. Among few medoids most are, and go by vectors.
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
@@ -8,9 +8,11 @@ from libc.string cimport memcpy
 
 from clusterx._kernels.pairs cimport Span, fill_block
 from clusterx._kernels.runtime cimport Worker, run_work, should_stop
-from clusterx._kernels.swapping.state cimport COLUMNS, GROUP, PITCH, Offer, Scratch, State
+from clusterx._kernels.swapping.state cimport (
+    COLUMNS, FEW_MEDOIDS, GROUP, PITCH, Offer, Scratch, State,
+)
 from clusterx._kernels.vector cimport (
-    LANES, ceil_div, fmadd, less_mask, list_lanes, load, prefetch, round_up, splat, vec, vmin,
+    LANES, ceil_div, fmadd, if_less, less_mask, list_lanes, load, prefetch, round_up, splat, vec, vmax, vmin,
     wide_sum,
 )
 
@@ -57,6 +59,33 @@ cdef inline double correct_losses(
     return gain
 
 
+cdef inline double correct_few(
+    const State* state, const double* line, Span members, double* changes
+) noexcept nogil:
+    """The same for 2 to FEW_MEDOIDS."""
+    cdef const double* near = state.near
+    cdef const double* far = state.far
+    cdef const double* weights = state.weights
+    cdef const double* places = state.places
+    cdef vec gain = splat(0), distance, change, part
+    cdef vec[FEW_MEDOIDS] totals
+    cdef Py_ssize_t i = members.start, j
+    for j in range(FEW_MEDOIDS):
+        totals[j] = splat(0)
+    while i < members.end:
+        prefetch(line + i + COLUMNS)
+        distance = vmin(load(line + i), load(far + i))
+        gain = fmadd(load(weights + i), vmin(distance - load(near + i), splat(0)), gain)
+        change = load(weights + i) * (vmax(distance, load(near + i)) - load(far + i))
+        for j in range(FEW_MEDOIDS):
+            part = if_less(load(places + i), splat(j + 1), change, splat(0))
+            totals[j], change = totals[j] + part, change - part
+        i += LANES
+    for j in range(state.k):
+        changes[j] += wide_sum(totals[j])
+    return wide_sum(gain)
+
+
 cdef inline const double* line_of(
     const State* state, int32_t member, Span members, double* filled
 ) noexcept nogil:
@@ -98,7 +127,9 @@ cdef inline void offers_task(void* context, Py_ssize_t index, Worker* worker) no
             fill_block(state.pairs, rows, n_offers, members, scratch.lines, PITCH, scratch.source)
         for i in range(n_offers):
             line = line_of(state, offers[i].member, members, scratch.lines + i * PITCH)
-            if swaps:
+            if swaps and 1 < k <= FEW_MEDOIDS:
+                offers[i].change += correct_few(state, line, members, scratch.changes + i * k)
+            elif swaps:
                 offers[i].change += correct_losses(
                     state, line, members, scratch.listed, scratch.changes + i * k
                 )

@@ -14,6 +14,7 @@ cdef enum:
     COLUMNS = 1024
     PITCH = COLUMNS + 8
     MOST_OFFERS = 64 * GROUP  # weighed at a time
+    FEW_MEDOIDS = 5
     STALE_ROWS = 32 * GROUP  # per task
 
 ctypedef struct Offer:
@@ -45,6 +46,7 @@ ctypedef struct State:
     int32_t* second
     double* near  # and the distances to those two
     double* far
+    double* places  # `nearest` again, for vectors
     double* losses  # by place: what dropping that medoid would add to the cost
     double cost
     double* line  # the distances from one member
@@ -61,9 +63,10 @@ cdef inline void open_state(State* state, Py_ssize_t k, Team* team) noexcept nog
     cdef Arena* arena = &state.arena
     state.arena, state.team, state.most_k = Arena(NULL, False), team, k
     state.rows = <int64_t*>allocate(arena, n, sizeof(int64_t))
-    state.weights = <double*>allocate(arena, 4 * n + k, sizeof(double))
+    state.weights = <double*>allocate(arena, 5 * n + k, sizeof(double))
     state.near, state.far = state.weights + n, state.weights + 2 * n
-    state.line, state.losses = state.weights + 3 * n, state.weights + 4 * n
+    state.line, state.places = state.weights + 3 * n, state.weights + 4 * n
+    state.losses = state.weights + 5 * n
     state.nearest = <int32_t*>allocate_zeros(arena, 3 * n + k, sizeof(int32_t))
     state.second, state.stale = state.nearest + n, state.nearest + 2 * n
     state.medoids = state.nearest + 3 * n
@@ -84,7 +87,7 @@ cdef inline void clear_medoids(State* state) noexcept nogil:
     state.k, state.cost = 0, INFINITY
     for i in range(round_up(state.n, 16)):
         state.near[i] = state.far[i] = INFINITY if i < state.n else 0
-        state.nearest[i] = state.second[i] = 0
+        state.places[i] = state.nearest[i] = state.second[i] = 0
 
 
 cdef inline void take_members(State* state, Py_ssize_t n, bint are_all) noexcept nogil:
@@ -117,10 +120,10 @@ cdef inline void meet(
 cdef inline void fill_to_medoids(
     const State* state, const int64_t* rows, Py_ssize_t n_rows, Span places, Scratch scratch
 ) noexcept nogil:
-    """A matrix's rows of the medoids stay in cache, but labels are decided as `predict` does."""
+    """A matrix's rows of few medoids stay in cache, but labels are decided as `predict` does."""
     cdef const double* line
     cdef Py_ssize_t place, i
-    if state.pairs.square == NULL or state.n_stale == state.n:
+    if state.pairs.square == NULL or state.n_stale == state.n or 6 * state.k > state.n:
         fill_block(state.to_medoids, rows, n_rows, places, scratch.lines, PITCH, scratch.source)
         return
     for place in range(places.start, places.end):
@@ -171,6 +174,8 @@ cdef inline void renew(State* state) noexcept nogil:
     for i in range(state.n):
         cost += state.weights[i] * state.near[i]
         state.losses[state.nearest[i]] += state.weights[i] * (state.far[i] - state.near[i])
+    for i in range(state.n if state.k <= FEW_MEDOIDS else 0):
+        state.places[i] = state.nearest[i]
     state.cost, state.n_stale = cost, 0
 
 

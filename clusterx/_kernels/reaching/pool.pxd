@@ -1,0 +1,174 @@
+# A query's many nearest rows so far. Candidates are appended, and now and then cut back to the k
+# nearest by dealing them into buckets, where inserting each would take k steps.
+
+from libc.math cimport INFINITY
+from libc.stdint cimport INT32_MAX, int32_t
+from libc.string cimport memcpy, memset
+
+from clusterx._kernels.heap cimport Entry, precedes
+from clusterx._kernels.runtime cimport Arena, allocate
+from clusterx._kernels.vector cimport (
+    LANES, ceil_div, largest_lane, least_lane, load, real, round_up, splat, vec, vmax, vmin,
+)
+
+
+cdef enum:
+    FEW = 12
+    CROWDED = 24  # a bucket with more is sorted as a heap
+
+ctypedef struct Pool:
+    Py_ssize_t n
+    real* distances  # finite
+    int32_t* indices
+    Entry last  # no later entry is among the k nearest
+
+ctypedef struct Dealer:  # one thread's
+    Py_ssize_t k
+    Pool* pools
+    Pool dealt
+    int32_t* buckets  # by entry
+    int32_t* ends  # by bucket
+
+
+cdef inline Pool new_pool(Py_ssize_t capacity, Arena* arena) noexcept nogil:
+    return Pool(
+        0, <real*>allocate(arena, capacity, sizeof(real)),
+        <int32_t*>allocate(arena, capacity, sizeof(int32_t)), Entry(INFINITY, INT32_MAX),
+    )
+
+
+cdef inline Dealer* new_dealers(
+    int n_threads, Py_ssize_t n_pools, Py_ssize_t k, Py_ssize_t most_at_once, Arena* arena
+) noexcept nogil:
+    """A pool that is not full has room for `most_at_once` more."""
+    cdef Py_ssize_t capacity = round_up(2 * k + most_at_once + LANES, 16), slot, i
+    cdef Dealer* dealers = <Dealer*>allocate(arena, n_threads, sizeof(Dealer))
+    for slot in range(0 if arena.failed else n_threads):
+        dealers[slot] = Dealer(
+            k, <Pool*>allocate(arena, n_pools, sizeof(Pool)), new_pool(capacity, arena),
+            <int32_t*>allocate(arena, capacity, sizeof(int32_t)),
+            <int32_t*>allocate(arena, capacity, sizeof(int32_t)),
+        )
+        for i in range(0 if arena.failed else n_pools):
+            dealers[slot].pools[i] = new_pool(capacity, arena)
+    return dealers
+
+
+cdef inline void empty_pool(Pool* pool) noexcept nogil:
+    pool.n, pool.last = 0, Entry(INFINITY, INT32_MAX)
+
+
+cdef inline bint is_full(const Pool* pool, Py_ssize_t k) noexcept nogil:
+    return pool.n >= 2 * k
+
+
+cdef inline void find_buckets(Pool pool, int32_t* buckets) noexcept nogil:
+    """As many as entries, of equal width."""
+    cdef vec lows = splat(INFINITY), highs = splat(0)
+    cdef Py_ssize_t i
+    cdef double low, scale
+    for i in range(pool.n, round_up(pool.n, LANES)):
+        pool.distances[i] = pool.distances[0]
+    for i in range(ceil_div(pool.n, LANES)):
+        lows = vmin(lows, load(pool.distances + i * LANES))
+        highs = vmax(highs, load(pool.distances + i * LANES))
+    low = least_lane(lows)
+    scale = (pool.n - 1) / (largest_lane(highs) - low + 1e-290)
+    for i in range(pool.n):
+        buckets[i] = <int32_t>((pool.distances[i] - low) * scale)
+
+
+cdef inline void sift(
+    real* distances, int32_t* indices, Py_ssize_t n, Py_ssize_t place, Entry entry
+) noexcept nogil:
+    """Down a heap whose first entry is its largest."""
+    cdef Py_ssize_t child, other
+    while 2 * place + 1 < n:
+        child, other = 2 * place + 1, min(2 * place + 2, n - 1)
+        child += precedes(
+            Entry(distances[child], indices[child]), Entry(distances[other], indices[other])
+        )
+        if not precedes(entry, Entry(distances[child], indices[child])):
+            break
+        distances[place], indices[place] = distances[child], indices[child]
+        place = child
+    distances[place], indices[place] = <real>entry.key, entry.item
+
+
+cdef inline void sort_as_heap(real* distances, int32_t* indices, Py_ssize_t n) noexcept nogil:
+    """By (distance, index)."""
+    cdef Py_ssize_t i
+    cdef Entry entry
+    for i in range(n // 2 - 1, -1, -1):
+        sift(distances, indices, n, i, Entry(distances[i], indices[i]))
+    for i in range(n - 1, 0, -1):
+        entry = Entry(distances[i], indices[i])
+        distances[i], indices[i] = distances[0], indices[0]
+        sift(distances, indices, i, 0, entry)
+
+
+cdef inline void insert_each(real* distances, int32_t* indices, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t place, i
+    cdef Entry entry
+    for i in range(1, n):
+        place, entry = i, Entry(distances[i], indices[i])
+        while place > 0 and precedes(entry, Entry(distances[place - 1], indices[place - 1])):
+            distances[place], indices[place] = distances[place - 1], indices[place - 1]
+            place -= 1
+        distances[place], indices[place] = <real>entry.key, entry.item
+
+
+cdef inline void cut_back(Pool* pool, const Dealer* dealer, bint sorts) noexcept nogil:
+    """To the k nearest, of which the farthest is last. The pool must not be empty."""
+    cdef Pool own = pool[0], dealt = dealer.dealt
+    cdef Py_ssize_t k = min(dealer.k, own.n), first = 0, end = 0, i
+    cdef int32_t* buckets = dealer.buckets
+    cdef int32_t* ends = dealer.ends
+    cdef int32_t total = 0, place
+    find_buckets(own, buckets)
+    memset(ends, 0, own.n * sizeof(int32_t))
+    for i in range(own.n):
+        ends[buckets[i]] += 1
+    for i in range(own.n):
+        ends[i], total = total, total + ends[i]
+    for i in range(own.n):
+        place = ends[buckets[i]]
+        ends[buckets[i]] = place + 1
+        dealt.distances[place], dealt.indices[place] = own.distances[i], own.indices[i]
+    i = 0
+    while end < k:
+        first, end, i = end, ends[i], i + 1
+        if end - first > CROWDED and (sorts or end >= k):
+            sort_as_heap(dealt.distances + first, dealt.indices + first, end - first)
+    first = 0 if sorts else first
+    insert_each(dealt.distances + first, dealt.indices + first, end - first)
+    memcpy(own.distances, dealt.distances, k * sizeof(real))
+    memcpy(own.indices, dealt.indices, k * sizeof(int32_t))
+    pool.n, pool.last = k, Entry(dealt.distances[k - 1], dealt.indices[k - 1])
+
+
+cdef inline void pour(
+    Pool* pool, const Dealer* dealer, real* distances, int32_t* indices
+) noexcept nogil:
+    """Write the k nearest in order. Any that are lacking are infinitely far."""
+    cdef Py_ssize_t i
+    if pool.n:
+        cut_back(pool, dealer, True)
+    memcpy(distances, pool.distances, pool.n * sizeof(real))
+    memcpy(indices, pool.indices, pool.n * sizeof(int32_t))
+    for i in range(pool.n, dealer.k):
+        distances[i], indices[i] = INFINITY, INT32_MAX
+
+
+cdef inline void sort_list(
+    real* distances, int32_t* indices, Py_ssize_t n, Dealer dealer
+) noexcept nogil:
+    """By (distance, index). The dealer's pool must have room for them."""
+    cdef Pool pool = dealer.pools[0]
+    if n <= FEW:
+        insert_each(distances, indices, n)
+        return
+    memcpy(pool.distances, distances, n * sizeof(real))
+    memcpy(pool.indices, indices, n * sizeof(int32_t))
+    pool.n = dealer.k = n
+    pour(&pool, &dealer, distances, indices)

@@ -1,0 +1,115 @@
+# Many nearest columns by tiles: a band of rows meets all columns, and each row keeps a pool.
+
+from libc.math cimport INFINITY, log
+from libc.stdint cimport int32_t, int64_t
+
+from clusterx._kernels.neighbors cimport FEW_NEIGHBORS, MOST_COLUMNS, PITCH, Neighbors
+from clusterx._kernels.pairs cimport BLOCK_ROWS, Pairs, Span, cached_columns, fill_block, list_rows
+from clusterx._kernels.reaching.pool cimport (
+    Dealer, Pool, cut_back, empty_pool, is_full, new_dealers, pour,
+)
+from clusterx._kernels.runtime cimport (
+    Arena, Team, Worker, allocate, count_steps, run_tasks, should_stop,
+)
+from clusterx._kernels.vector cimport (
+    LANES, ceil_div, less_mask, list_lanes, load, real, round_up, splat, vec,
+)
+
+
+cdef enum:
+    MOST_STRIPS = 8  # in a band
+    CACHED_ENTRIES = 1 << 14
+
+ctypedef struct Pooling:
+    Neighbors lists
+    const Pairs* pairs
+    bint are_rows  # the columns
+    Py_ssize_t band_rows
+    Dealer* dealers
+    Py_ssize_t scratch_bytes
+    char* scratch
+
+
+cdef inline bint suits_pools(const Pairs* pairs, Py_ssize_t k, bint are_rows) noexcept nogil:
+    """Insertion takes longer, but among one set of rows it needs only half the distances."""
+    cdef double insertion = (k - FEW_NEIGHBORS) * k * log(<double>pairs.n_columns / k + 1)
+    return 200 * insertion > are_rows * pairs.n_columns * (pairs.pair_cost + 8)
+
+
+cdef inline void admit_line(Pool* pool, real* line, Span columns) noexcept nogil:
+    """`line` is indexed by column. Those rise, so one that ties with the last comes after it."""
+    cdef Py_ssize_t n = pool.n, first = columns.start, i
+    cdef vec limit = splat(<real>pool.last.key)
+    cdef int32_t* indices = pool.indices
+    cdef real* distances = pool.distances
+    for i in range(columns.end, round_up(columns.end, LANES)):
+        line[i] = INFINITY
+    while first < columns.end:
+        n += list_lanes(indices + n, <int32_t>first, less_mask(load(line + first), limit))
+        first += LANES
+    for i in range(pool.n, n):
+        distances[i] = line[indices[i]]
+    pool.n = n
+
+
+cdef inline void admit_strip(
+    const Pooling* job, Span rows, Span columns, Pool* pools, int slot
+) noexcept nogil:
+    cdef real* lines = <real*>(job.scratch + slot * job.scratch_bytes)
+    cdef int64_t[BLOCK_ROWS] listed
+    cdef Py_ssize_t i
+    cdef real* line
+    list_rows(rows, listed)
+    fill_block(
+        job.pairs, listed, rows.end - rows.start, columns, lines, PITCH, lines + BLOCK_ROWS * PITCH
+    )
+    for i in range(rows.end - rows.start):
+        line = lines + i * PITCH - columns.start
+        if job.are_rows and columns.start <= listed[i] < columns.end:
+            line[listed[i]] = INFINITY
+        admit_line(pools + i, line, columns)
+        if is_full(pools + i, job.lists.k):
+            cut_back(pools + i, job.dealers + slot, False)
+
+
+cdef inline void pools_task(void* context, Py_ssize_t band, Worker* worker) noexcept nogil:
+    cdef const Pooling* job = <Pooling*>context
+    cdef const Dealer* dealer = job.dealers + worker.slot
+    cdef Py_ssize_t first = band * job.band_rows, k = dealer.k, i
+    cdef Py_ssize_t end = min(first + job.band_rows, job.pairs.n_rows)
+    cdef Py_ssize_t step = min(<int>MOST_COLUMNS, cached_columns(job.pairs))
+    cdef Span columns = Span(0, 0), rows
+    for i in range(end - first):
+        empty_pool(dealer.pools + i)
+    while columns.end < job.pairs.n_columns:
+        columns = Span(columns.end, min(columns.end + step, job.pairs.n_columns))
+        rows = Span(first, first)
+        while rows.end < end:
+            rows = Span(rows.end, min(rows.end + BLOCK_ROWS, end))
+            admit_strip(job, rows, columns, dealer.pools + rows.start - first, worker.slot)
+            if should_stop(&worker.alone):
+                return
+    for i in range(first, end):
+        pour(
+            dealer.pools + i - first, dealer, job.lists.distances + i * k,
+            job.lists.indices + i * k,
+        )
+    count_steps(&worker.alone, end - first)
+
+
+cdef inline void find_by_pools(
+    const Pairs* pairs, Neighbors lists, bint are_rows, Team* team, Arena* arena
+) noexcept nogil:
+    cdef Py_ssize_t n_strips = min(
+        CACHED_ENTRIES // lists.k, pairs.n_rows // (4 * team.n_threads)
+    ) // BLOCK_ROWS
+    cdef Py_ssize_t band_rows = min(max(n_strips, 1), <int>MOST_STRIPS) * BLOCK_ROWS
+    cdef Py_ssize_t n_bytes = round_up(BLOCK_ROWS * PITCH * sizeof(real) + pairs.scratch_bytes, 64)
+    cdef int n_threads = team.n_threads
+    cdef Pooling job = Pooling(
+        lists, pairs, are_rows, band_rows,
+        new_dealers(n_threads, min(band_rows, pairs.n_rows), lists.k, MOST_COLUMNS, arena), n_bytes,
+        <char*>allocate(arena, n_threads, n_bytes),
+    )
+    if not arena.failed:
+        run_tasks(team, pools_task, &job, ceil_div(pairs.n_rows, band_rows))
