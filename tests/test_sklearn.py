@@ -332,3 +332,14 @@ def test_a_search_over_a_pipeline_in_two_processes():
     assert searches[1].best_estimator_[-1].feature_names_in_.tolist() == [
         f"kmeans{j}" for j in range(4)
     ]
+
+
+def test_a_kept_tree_follows_the_precision_and_survives_pickling():
+    rows, queries = np.random.default_rng(0).normal(size=(2, 1000, 3)).astype(np.float32)
+    model = ours.KNeighborsClassifier().fit(rows, rows[:, 0] > 0)
+    for each in (queries, queries.astype(float), queries):
+        expected = cx.knn(rows, 5, queries=each).indices
+        np.testing.assert_array_equal(model.kneighbors(each)[1], expected)
+    np.testing.assert_array_equal(
+        pickle.loads(pickle.dumps(model)).kneighbors(queries)[1], expected
+    )

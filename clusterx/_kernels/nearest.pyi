@@ -1,9 +1,12 @@
 from clusterx._base.types import Array
 from clusterx._kernels.runtime import Monitor
 
+class Tree:
+    def __init__(self, source: object, monitor: Monitor) -> None: ...
+
 def nearest_columns(
     source: object,
-    by_tree: bool,
+    tree: Tree | None,
     are_rows: bool,
     indices: Array,
     distances: Array,

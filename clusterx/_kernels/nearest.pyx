@@ -1,6 +1,6 @@
 """Neighbour searches: the Python entry points. The design is in reaching/__init__.pxd.
 
-`by_tree` is for a source of dense rows that suits one. With `are_rows`, the columns are the rows,
+A tree is for a source of dense rows that suits one. With `are_rows`, the columns are the rows,
 and a row is not its own neighbour.
 """
 
@@ -11,12 +11,12 @@ from clusterx._kernels.dense_source cimport Source
 from clusterx._kernels.edges cimport Edge
 from clusterx._kernels.neighbors cimport Neighbors, find_neighbors
 from clusterx._kernels.pairs cimport BLOCK_ROWS, Pairs, Span, fill_block, pairs_of
-from clusterx._kernels.reaching.index cimport open_index
+from clusterx._kernels.reaching.index cimport Index
 from clusterx._kernels.reaching.lists cimport Lists, add_to_list, close_list, open_sorting
 from clusterx._kernels.reaching.near_pairs cimport NearPairs, find_near_pairs
 from clusterx._kernels.reaching.pooled_tiles cimport find_by_pools, suits_pools
 from clusterx._kernels.reaching.tile_search cimport Bands, lists_task, new_bands, run_bands
-from clusterx._kernels.reaching.tree_search cimport Search, search_tree
+from clusterx._kernels.reaching.tree_search cimport Search, open_tagged, search_tree
 from clusterx._kernels.runtime cimport (
     Arena, Monitor, Worker, allocate_zeros, count_steps, release, run_tasks,
 )
@@ -35,21 +35,43 @@ cdef int finish(Arena* arena, Monitor monitor) except -1:
     return 0
 
 
+cdef class Tree:
+    """Over a source's columns. It serves any later source of the same columns."""
+
+    cdef Index index
+    cdef Arena arena
+
+    def __init__(self, source, Monitor monitor):
+        cdef const Pairs* pairs = pairs_of(source)
+        with nogil:
+            open_tagged(&self.index, <Source*>pairs, &monitor.team, &self.arena)
+        monitor.raise_if_stopped()
+        if self.arena.failed:
+            raise MemoryError
+
+    def __dealloc__(self):
+        release(&self.arena)
+
+
 def nearest_columns(
-    source, bint by_tree, bint are_rows, int32_t[:, ::1] indices, real[:, ::1] distances,
+    source, Tree tree, bint are_rows, int32_t[:, ::1] indices, real[:, ::1] distances,
     Monitor monitor,
 ):
     cdef const Pairs* pairs = pairs_of(source)
     cdef Arena arena = Arena(NULL, False)
+    cdef bint by_tree = tree is not None
     cdef Search search
     search.nearest = Neighbors(indices.shape[1], &distances[0, 0], &indices[0, 0], NULL)
     search.are_rows, search.lists = are_rows, NULL
+    if by_tree:
+        search.index = tree.index
+        search.index.source = <Source*>pairs
     with nogil:
-        if not by_tree and suits_pools(pairs, search.nearest.k, are_rows):
+        if not by_tree and suits_pools(pairs, search.nearest.k, are_rows, &monitor.team):
             find_by_pools(pairs, search.nearest, are_rows, &monitor.team, &arena)
         elif not by_tree:
             find_neighbors(pairs, search.nearest, are_rows, True, &monitor.team, &arena)
-        elif open_index(&search.index, <Source*>pairs, &monitor.team, &arena):
+        else:
             search_tree(&search, &monitor.team, &arena)
     finish(&arena, monitor)
 
@@ -97,7 +119,7 @@ def list_within(
     try:
         with nogil:
             if by_tree:
-                is_ready = open_index(&search.index, <Source*>pairs, &monitor.team, &arena)
+                is_ready = open_tagged(&search.index, <Source*>pairs, &monitor.team, &arena)
             elif is_ready:
                 has_pairs = find_near_pairs(&near, &bands, radius, are_rows, &monitor.team, &arena)
                 is_ready = not (arena.failed or monitor.signals.stopped)

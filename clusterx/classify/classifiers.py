@@ -1,6 +1,7 @@
 """A row goes to the class at the least distance. The classifiers differ in what that is."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from clusterx._base.types import Array, Floats, Labels, Seed, TableLike
 from clusterx.distance._exemplars import Exemplars
 from clusterx.distance._items import Items, as_items
 from clusterx.distance._label_sums import mean_distances
+from clusterx.distance._search import KeptTree
 from clusterx.distance.metrics import Gower, Metric, SkipMissing
 from clusterx.partition.kmeans import kmeans, kmeans_steps
 
@@ -61,9 +63,12 @@ class Classifier(Result):
             queries, known = self._exemplars.queries(X, job)
             blocks = mean_distances(queries, known, codes, len(self.classes), job)
             return self.classes.take(np.concatenate([means.argmin(axis=0) for means in blocks]))
-        return self.classes[
-            _vote(codes[self._exemplars.nearest(X, job, self.k)[0]], len(self.classes))
-        ]
+        nearest = self._exemplars.nearest(X, job, self.k, self._tree)[0]
+        return self.classes[_vote(codes[nearest], len(self.classes))]
+
+    @functools.cached_property
+    def _tree(self) -> KeptTree:
+        return KeptTree()
 
     def score(self, X: TableLike, y: Any, *, n_threads: int | None = None) -> float:
         """The share of rows whose class is predicted.

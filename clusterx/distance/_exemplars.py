@@ -12,7 +12,7 @@ from clusterx._base.types import Array, Labels, TableLike
 from clusterx.distance import _mahalanobis
 from clusterx.distance._items import Items
 from clusterx.distance._matrix import Matrix, distances_to
-from clusterx.distance._search import nearest_among
+from clusterx.distance._search import KeptTree, nearest_among
 from clusterx.distance._sources import read_rows
 from clusterx.distance.metrics import Mahalanobis, Metric
 
@@ -57,8 +57,10 @@ class Exemplars(NamedTuple):
         known = data._replace(name="the fitted table")
         return Items(rows, self.items.metric), self.items._replace(data=known)
 
-    def nearest(self, X: TableLike, job: Job, k: int = 1) -> tuple[Labels, Array]:
-        return nearest_among(*self.queries(X, job), job, k, len(self.rows))
+    def nearest(
+        self, X: TableLike, job: Job, k: int = 1, kept: KeptTree | None = None
+    ) -> tuple[Labels, Array]:
+        return nearest_among(*self.queries(X, job), job, k, len(self.rows), kept)
 
     def nearest_to_own(self, items: Items, job: Job) -> tuple[Labels, Array]:
         """For the rows that these were taken from."""

@@ -1,6 +1,7 @@
 """The one neighbour search, by a k-d tree or by tiles."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -49,33 +50,65 @@ def _work(pairs: Pairs, by_tree: bool) -> float:
     return (
         2000 * (pairs.n_rows + pairs.n_columns)
         if by_tree
-        else sweep_cost(pairs) + 100 * pairs.n_rows
+        else sweep_cost(pairs) * (1 + 8 / pairs.n_rows) + 100 * pairs.n_rows
     )
 
 
-def _nearest(
-    pairs: Pairs, k: int, by_tree: bool, is_mutual: bool, job: Job
-) -> tuple[Labels, Array]:
+def _new_tree(pairs: Pairs, job: Job) -> object:
+    kernel = _kernels.load("nearest", store.itemsize(pairs.source))
+    return kernel.Tree(pairs.source, job.sized(_work(pairs, True)))
+
+
+class KeptTree:
+    """For the rows of a fitted model: built once enough queries have come, and never stored."""
+
+    def __init__(self) -> None:
+        self._n_queries = 0
+        self._kept: tuple[object, object] = None, None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return KeptTree, ()
+
+    def serving(self, pairs: Pairs, items: Items, others: Items, job: Job) -> object:
+        self._n_queries += pairs.n_rows
+        if not (
+            pairs.prepared and suits_tree(pairs._replace(n_rows=self._n_queries), items, others)
+        ):
+            return None
+        rows = pairs.prepared.y  # whose precision may follow the queries'
+        key, kept = (rows.shape, rows[:: len(rows) // 8].tobytes()), self._kept
+        if kept[0] != key:
+            kept = self._kept = key, _new_tree(pairs, job)
+        return kept[1]
+
+
+def _nearest(pairs: Pairs, k: int, tree: object, is_mutual: bool, job: Job) -> tuple[Labels, Array]:
     indices = np.empty((pairs.n_rows, k), np.int32)
     distances = np.empty((pairs.n_rows, k), f"f{store.itemsize(pairs.source)}")
-    job.sized(_work(pairs, by_tree) + 100 * k * pairs.n_rows)
+    job.sized(_work(pairs, tree is not None) + 100 * k * pairs.n_rows)
     kernel = _kernels.load("nearest", distances.itemsize)
-    kernel.nearest_columns(pairs.source, by_tree, is_mutual, indices, distances, job)
+    kernel.nearest_columns(pairs.source, tree, is_mutual, indices, distances, job)
     return indices, distances
 
 
-def nearest_in(pairs: Pairs, items: Items, others: Items, k: int, job: Job) -> tuple[Labels, Array]:
+def nearest_in(
+    pairs: Pairs, items: Items, others: Items, k: int, job: Job, kept: KeptTree | None = None
+) -> tuple[Labels, Array]:
     """The k nearest columns, by (distance, index). If `others` is `items`, not the row itself."""
     _check_size(pairs)
-    itemsize, by_tree = store.itemsize(pairs.source), suits_tree(pairs, items, others)
+    itemsize, tree = store.itemsize(pairs.source), None
     check_fits(pairs.n_rows * k * (4 + itemsize), "The neighbours", "Search blocks of queries.")
     is_mutual = others is items
-    if not by_tree and (fewer := without_twins(pairs, k + is_mutual, is_mutual, job)):
-        indices, distances = _nearest(fewer[0], k, False, is_mutual, job)
+    if kept is not None:
+        tree = kept.serving(pairs, items, others, job)
+    elif suits_tree(pairs, items, others):
+        tree = _new_tree(pairs, job)
+    if tree is None and (fewer := without_twins(pairs, k + is_mutual, is_mutual, job)):
+        indices, distances = _nearest(fewer[0], k, None, is_mutual, job)
         indices = fewer[2].rows.astype(np.int32)[indices][fewer[1].places]
         distances = distances[fewer[1].places]
     else:
-        indices, distances = _nearest(pairs, k, by_tree, is_mutual, job)
+        indices, distances = _nearest(pairs, k, tree, is_mutual, job)
     if not distances[:, -1].max() < math.inf:
         row = items.name_row(int(np.argmax(distances[:, -1] == math.inf)))
         raise ValueError(f"{row} has no usable column in common with the others, or is too far out")
@@ -83,14 +116,19 @@ def nearest_in(pairs: Pairs, items: Items, others: Items, k: int, job: Job) -> t
 
 
 def nearest_among(
-    items: Items, others: Items, job: Job, k: int = 1, n_others: int | None = None
+    items: Items,
+    others: Items,
+    job: Job,
+    k: int = 1,
+    n_others: int | None = None,
+    kept: KeptTree | None = None,
 ) -> tuple[Labels, Array]:
     """Each item's k nearest others, or among the first `n_others`, and the distances to them."""
     pairs = items.pairs_to(others, job)
     if n_others is not None and n_others < pairs.n_columns:
         store.keep_first_columns(pairs.source, n_others, job)
         pairs = pairs._replace(n_columns=n_others)
-    return nearest_in(pairs, items, others, k, job)
+    return nearest_in(pairs, items, others, k, job, kept)
 
 
 def core_distances(pairs: Pairs, items: Items, min_samples: int, job: Job) -> Array:

@@ -93,7 +93,18 @@ def knn(
     >>> found.indices[2], found.distances[2]
     (array([3, 1], dtype=int32), array([2., 4.]))
     """
-    job, k = Job(n_threads, progress), arguments.whole_number(k, "k", 1)
+    return k_nearest(X, k, queries, metric, Job(n_threads, progress))
+
+
+def k_nearest(
+    X: TableLike,
+    k: int,
+    queries: TableLike,
+    metric: Metric | None,
+    job: Job,
+    kept: _search.KeptTree | None = None,
+) -> Neighbors:
+    k = arguments.whole_number(k, "k", 1)
     pairs, asked, items = _open(X, queries, metric, job)
     if k > items.n_rows - (asked is items):
         rows = (
@@ -103,7 +114,7 @@ def knn(
         )
         raise ValueError(f"k is {k}, but X has only {rows}")
     with job.showing("knn", "rows", asked.n_rows):
-        indices, distances = _search.nearest_in(pairs, asked, items, k, job)
+        indices, distances = _search.nearest_in(pairs, asked, items, k, job, kept)
     return Neighbors(indices, distances.astype(_precision(asked, items), copy=False))
 
 

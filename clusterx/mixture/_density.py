@@ -107,7 +107,7 @@ class Density(NamedTuple):
         """From standard normal rows."""
         factor = self.factors[component % len(self.factors)]
         shaped = (
-            np.linalg.solve(factor, normals.T).T if factor.ndim == 2 else normals / np.sqrt(factor)
+            normals @ np.linalg.inv(factor).T if factor.ndim == 2 else normals / np.sqrt(factor)
         )
         deviations: Array = shaped * np.sqrt(self.volumes[component])
         return deviations

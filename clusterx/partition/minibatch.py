@@ -163,7 +163,7 @@ def _start(
     if not isinstance(options["init"], str):
         centers = given_centers(options["init"], k, table, "euclidean", quiet)
         return centers, assigned(table, centers, weights, quiet)[1] / total
-    refines = None if table.n_rows * k <= _MOST_REFINED_PAIRS else False
+    refines = False if table.is_sparse or table.n_rows * k > _MOST_REFINED_PAIRS else None
     fit = run(
         plain_steps(table, k, quiet, weights=weights, refine=refines, tol=1e-3, **options), quiet
     )

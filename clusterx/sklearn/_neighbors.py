@@ -18,8 +18,8 @@ from clusterx._base.labels import coded
 from clusterx._base.types import Array
 from clusterx.distance._items import Items
 from clusterx.distance._matrix import Matrix, distances_to
-from clusterx.distance._search import nearest_among
-from clusterx.distance.neighbors import knn
+from clusterx.distance._search import KeptTree, nearest_among
+from clusterx.distance.neighbors import k_nearest
 from clusterx.sklearn._base import Estimator, threads_of, with_parameters
 from clusterx.sklearn._metrics import Measure, check_search
 
@@ -77,6 +77,7 @@ class KNeighborsClassifier(ClassifierMixin, MultiOutputMixin, Estimator):
         """`y` may have a column for each of several outputs."""
         self._X = X = self._checked(X, is_fit=True)
         self._measure = measure = Measure.of(self.metric, self.metric_params, self.p)
+        self._tree = KeptTree()
         check_search(self)
         arguments.whole_number(self.n_neighbors, "n_neighbors", 1)
         if not (self.weights is None or callable(self.weights)):
@@ -110,7 +111,8 @@ class KNeighborsClassifier(ClassifierMixin, MultiOutputMixin, Estimator):
             return nearest_among(
                 Items(given, metric), Items(Matrix(np.empty(0), n, 0), metric), job, k
             )
-        found = knn(rows, k, queries=queries, metric=metric, n_threads=threads_of(self.n_jobs))
+        tree = getattr(self, "_tree", None)  # a pickled estimator may have none
+        found = k_nearest(rows, k, queries, metric, Job(threads_of(self.n_jobs)), tree)
         found.distances.flags.writeable = True
         return found.indices, found.distances
 

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import clusterx as cx
+from clusterx.distance import _search
 
 import naive
 
@@ -76,3 +77,20 @@ def test_bad_input():
         cx.knn_classifier(X, Y).predict(NEW[:, :3])
     with pytest.raises(ValueError, match="no meaning under the metric 'jaccard'"):
         cx.centroid_classifier(X, Y, metric="jaccard")
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "mahalanobis"])
+def test_the_tree_is_built_once_and_not_pickled(metric, monkeypatch):
+    rows, queries = np.random.default_rng(0).normal(size=(2, 1000, 3))
+    expected = cx.knn(rows, 1, queries=queries, metric=metric).indices[:, 0]
+    model, trees, build = (
+        cx.knn_classifier(rows, np.arange(1000), 1, metric=metric),
+        [],
+        _search._new_tree,
+    )
+    monkeypatch.setattr(_search, "_new_tree", lambda *given: trees.append(1) or build(*given))
+    n_bytes = len(pickle.dumps(model))
+    predicted = [model.predict(few) for few in np.split(queries, 20)]
+    np.testing.assert_array_equal(np.concatenate(predicted), expected)
+    assert (len(trees), len(pickle.dumps(model))) == (1, n_bytes)

@@ -22,7 +22,8 @@ def test_against_r(X, params, expected):
 @pytest.mark.parametrize("seed", range(36))
 @pytest.mark.parametrize("rows_in_cache", [0, 256])
 def test_against_the_definition(seed, rows_in_cache, monkeypatch):
-    monkeypatch.setattr("clusterx.density.hdbscan._ROWS_IN_CACHE", rows_in_cache)
+    limits = dict.fromkeys([False, True], rows_in_cache)
+    monkeypatch.setattr("clusterx.density.hdbscan._ROWS_IN_CACHE", limits)
     monkeypatch.setattr(_search, "_FEW_COLUMNS", rows_in_cache)
     generator = np.random.default_rng(seed)
     metric = ["euclidean", "manhattan", "chebyshev", "haversine", "cosine", "canberra"][seed % 6]

@@ -90,6 +90,16 @@ def test_many_neighbours(way, kind, k, dtype):
     np.testing.assert_array_equal(near.indices, np.argsort(D, axis=1, kind="stable").ravel())
 
 
+@pytest.mark.kernel
+@pytest.mark.parametrize("k", [1, 10, 700])
+@pytest.mark.parametrize("n_queries", [1, 30])
+def test_threads_share_the_rows_for_few_queries(k, n_queries):
+    X = np.random.default_rng(0).integers(0, 3, (60_001, 9)).astype(np.float32)
+    order = np.argsort(cx.cdist(X[-n_queries:], X), axis=1, kind="stable")
+    found = cx.knn(X, k, queries=X[-n_queries:], n_threads=3)
+    np.testing.assert_array_equal(found.indices, order[:, :k])
+
+
 def test_too_few_rows_in_reach_are_refused():
     X = np.random.default_rng(0).normal(size=(200, 2))
     X[:150, 0] = X[150:, 1] = np.nan

@@ -1,10 +1,13 @@
 # Many nearest columns by tiles: a band of rows meets all columns, and each row keeps a pool.
+# Bands that are too few for the threads meet the columns in parts, whose lists are then merged.
 
 from libc.math cimport INFINITY, log
 from libc.stdint cimport int32_t, int64_t
 
-from clusterx._kernels.neighbors cimport FEW_NEIGHBORS, MOST_COLUMNS, PITCH, Neighbors
-from clusterx._kernels.pairs cimport BLOCK_ROWS, Pairs, Span, cached_columns, fill_block, list_rows
+from clusterx._kernels.neighbors cimport FEW_NEIGHBORS, MOST_COLUMNS, PITCH, Neighbors, new_lists
+from clusterx._kernels.pairs cimport (
+    BLOCK_ROWS, BLOCK_STEP, Pairs, Span, cached_columns, fill_block, list_rows,
+)
 from clusterx._kernels.reaching.pool cimport (
     Dealer, Pool, cut_back, empty_pool, is_full, new_dealers, pour,
 )
@@ -19,20 +22,31 @@ from clusterx._kernels.vector cimport (
 cdef enum:
     MOST_STRIPS = 8  # in a band
     CACHED_ENTRIES = 1 << 14
+    PART_COLUMNS = 1 << 13  # or more
 
 ctypedef struct Pooling:
-    Neighbors lists
+    Neighbors lists  # by part and row
     const Pairs* pairs
     bint are_rows  # the columns
     Py_ssize_t band_rows
+    Py_ssize_t n_parts
     Dealer* dealers
     Py_ssize_t scratch_bytes
     char* scratch
 
 
-cdef inline bint suits_pools(const Pairs* pairs, Py_ssize_t k, bint are_rows) noexcept nogil:
+cdef inline Py_ssize_t count_parts(const Pairs* pairs, Py_ssize_t k, Team* team) noexcept nogil:
+    cdef Py_ssize_t wanted = 4 * (team.n_threads - 1) // ceil_div(pairs.n_rows, BLOCK_ROWS)
+    return max(min(wanted, pairs.n_columns // (PART_COLUMNS + 8 * k)), 1)
+
+
+cdef inline bint suits_pools(
+    const Pairs* pairs, Py_ssize_t k, bint are_rows, Team* team
+) noexcept nogil:
     """Insertion takes longer, but among one set of rows it needs only half the distances."""
     cdef double insertion = (k - FEW_NEIGHBORS) * k * log(<double>pairs.n_columns / k + 1)
+    if count_parts(pairs, k, team) > 1:
+        return True
     return 200 * insertion > are_rows * pairs.n_columns * (pairs.pair_cost + 8)
 
 
@@ -72,29 +86,45 @@ cdef inline void admit_strip(
             cut_back(pools + i, job.dealers + slot, False)
 
 
-cdef inline void pools_task(void* context, Py_ssize_t band, Worker* worker) noexcept nogil:
+cdef inline void pools_task(void* context, Py_ssize_t task, Worker* worker) noexcept nogil:
     cdef const Pooling* job = <Pooling*>context
     cdef const Dealer* dealer = job.dealers + worker.slot
-    cdef Py_ssize_t first = band * job.band_rows, k = dealer.k, i
+    cdef Py_ssize_t first = task // job.n_parts * job.band_rows, k = dealer.k, i
+    cdef Py_ssize_t part = task % job.n_parts, n = job.pairs.n_columns
+    cdef Py_ssize_t span = round_up(ceil_div(n, job.n_parts), BLOCK_STEP)
+    cdef Py_ssize_t last = min((part + 1) * span, n), place = (part * job.pairs.n_rows + first) * k
     cdef Py_ssize_t end = min(first + job.band_rows, job.pairs.n_rows)
     cdef Py_ssize_t step = min(<int>MOST_COLUMNS, cached_columns(job.pairs))
-    cdef Span columns = Span(0, 0), rows
+    cdef Span columns = Span(0, part * span), rows
     for i in range(end - first):
         empty_pool(dealer.pools + i)
-    while columns.end < job.pairs.n_columns:
-        columns = Span(columns.end, min(columns.end + step, job.pairs.n_columns))
+    while columns.end < last:
+        columns = Span(columns.end, min(columns.end + step, last))
         rows = Span(first, first)
         while rows.end < end:
             rows = Span(rows.end, min(rows.end + BLOCK_ROWS, end))
             admit_strip(job, rows, columns, dealer.pools + rows.start - first, worker.slot)
             if should_stop(&worker.alone):
                 return
-    for i in range(first, end):
-        pour(
-            dealer.pools + i - first, dealer, job.lists.distances + i * k,
-            job.lists.indices + i * k,
-        )
-    count_steps(&worker.alone, end - first)
+    for i in range(end - first):
+        pour(dealer.pools + i, dealer, job.lists.distances + place, job.lists.indices + place)
+        place += k
+    count_steps(&worker.alone, (end - first) * (part == 0))
+
+
+cdef inline void merge_parts(const Pooling* job, Neighbors lists) noexcept nogil:
+    cdef Pool* pool = job.dealers.pools
+    cdef Py_ssize_t k = lists.k, n_rows = job.pairs.n_rows, row, part, i
+    for row in range(n_rows):
+        empty_pool(pool)
+        for part in range(job.n_parts):
+            for i in range((part * n_rows + row) * k, (part * n_rows + row + 1) * k):
+                pool.distances[pool.n] = job.lists.distances[i]
+                pool.indices[pool.n] = job.lists.indices[i]
+                pool.n += job.lists.distances[i] < INFINITY
+                if is_full(pool, k):
+                    cut_back(pool, job.dealers, False)
+        pour(pool, job.dealers, lists.distances + row * k, lists.indices + row * k)
 
 
 cdef inline void find_by_pools(
@@ -105,11 +135,16 @@ cdef inline void find_by_pools(
     ) // BLOCK_ROWS
     cdef Py_ssize_t band_rows = min(max(n_strips, 1), <int>MOST_STRIPS) * BLOCK_ROWS
     cdef Py_ssize_t n_bytes = round_up(BLOCK_ROWS * PITCH * sizeof(real) + pairs.scratch_bytes, 64)
+    cdef Py_ssize_t n_parts = count_parts(pairs, lists.k, team)
     cdef int n_threads = team.n_threads
     cdef Pooling job = Pooling(
-        lists, pairs, are_rows, band_rows,
+        lists, pairs, are_rows, band_rows, n_parts,
         new_dealers(n_threads, min(band_rows, pairs.n_rows), lists.k, MOST_COLUMNS, arena), n_bytes,
         <char*>allocate(arena, n_threads, n_bytes),
     )
+    if n_parts > 1:
+        job.lists = new_lists(n_parts * pairs.n_rows, lists.k, arena)
     if not arena.failed:
-        run_tasks(team, pools_task, &job, ceil_div(pairs.n_rows, band_rows))
+        run_tasks(team, pools_task, &job, n_parts * ceil_div(pairs.n_rows, band_rows))
+    if n_parts > 1 and not (arena.failed or team.signals.stopped):
+        merge_parts(&job, lists)

@@ -11,7 +11,7 @@ from clusterx._kernels.kdtree.walk cimport (
 )
 from clusterx._kernels.metrics cimport finish_sums
 from clusterx._kernels.neighbors cimport Neighbors, offer
-from clusterx._kernels.reaching.index cimport Bounds, Index, bounds_of, redone
+from clusterx._kernels.reaching.index cimport Bounds, Index, bounds_of, open_index, redone
 from clusterx._kernels.reaching.lists cimport Lists, add_to_list, close_list, is_hopeless
 from clusterx._kernels.reaching.pool cimport (
     Dealer, Pool, cut_back, empty_pool, is_full, new_dealers, pour,
@@ -242,15 +242,24 @@ cdef inline void queries_task(void* context, Py_ssize_t task, Worker* worker) no
     )
 
 
-cdef inline void search_tree(Search* search, Team* team, Arena* arena) noexcept nogil:
-    cdef Index* index = &search.index
+cdef inline bint open_tagged(
+    Index* index, const Source* source, Team* team, Arena* arena
+) noexcept nogil:
+    """Return whether it is ready. Searches only read it."""
     cdef Py_ssize_t i
-    search.dealers = NULL
-    if search.lists == NULL and search.nearest.k > MOST_LISTED:
-        search.dealers = new_dealers(team.n_threads, 1, search.nearest.k, PANEL, arena)
-    if arena.failed:
-        return
+    if not open_index(index, source, team, arena):
+        return False
     for i in range(index.tree.counts[0]):
         index.tags[i] = index.tree.order[i]
     fold_tags(&index.tree, index.tags, False)
-    run_tasks(team, queries_task, search, ceil_div(index.source.pairs.n_rows, TASK_QUERIES))
+    return True
+
+
+cdef inline void search_tree(Search* search, Team* team, Arena* arena) noexcept nogil:
+    search.dealers = NULL
+    if search.lists == NULL and search.nearest.k > MOST_LISTED:
+        search.dealers = new_dealers(team.n_threads, 1, search.nearest.k, PANEL, arena)
+    if not arena.failed:
+        run_tasks(
+            team, queries_task, search, ceil_div(search.index.source.pairs.n_rows, TASK_QUERIES)
+        )

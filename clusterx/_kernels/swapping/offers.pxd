@@ -12,8 +12,8 @@ from clusterx._kernels.swapping.state cimport (
     COLUMNS, FEW_MEDOIDS, GROUP, PITCH, Offer, Scratch, State,
 )
 from clusterx._kernels.vector cimport (
-    LANES, ceil_div, fmadd, if_less, less_mask, list_lanes, load, prefetch, round_up, splat, vec, vmax, vmin,
-    wide_sum,
+    LANES, ceil_div, fmadd, if_less, less_mask, list_lanes, load, prefetch, round_up, splat, vec,
+    vmax, vmin, wide_sum,
 )
 
 
