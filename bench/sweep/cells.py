@@ -1,6 +1,7 @@
 """For each call: ours first, and then its peers or a NumPy baseline, doing the same work."""
 
 import functools
+import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -115,6 +116,23 @@ def nearest(table: Table, k: int) -> Calls:
     return raced("knn", X, k=k) | {"SciPy": lambda: cKDTree(X).query(X, k + 1, workers=-1)}
 
 
+def querying(table: Table) -> Calls:
+    X, query = table.values, table.values[-1:]
+    calls: Calls = {
+        OURS: lambda: cx.knn(X, 10, queries=query),
+        "NumPy": lambda: np.argpartition(distance.cdist(query, X)[0], 10),
+    }
+    if X.dtype == np.float32 and (faiss := sys.modules.get("faiss")):
+        calls["faiss"] = lambda: faiss.knn(query, X, 10)
+    return calls
+
+
+def fitted_neighbors(table: Table) -> Calls:
+    ours = cx.knn_classifier(table.X, table.labels)
+    theirs = neighbors.KNeighborsClassifier().fit(table.X, table.labels)
+    return two(ours.predict, theirs.predict, "scikit-learn", table.X[:200])
+
+
 def within(table: Table, radius: float) -> Calls:
     theirs = functools.partial(neighbors.radius_neighbors_graph, mode="distance")
     return two(cx.within_radius, theirs, "scikit-learn", table.X, radius)
@@ -177,6 +195,12 @@ cell(
 cell("linkage single", NEAR_LINEAR, lambda t: raced("linkage", t.X, method="single"))
 for method in ("ward", "average", "complete", "centroid"):
     cell(f"linkage {method}", QUADRATIC, lambda t, m=method: raced("linkage", t.X, method=m))
+    cell(
+        f"linkage {method}, given",
+        (4000,),
+        lambda t, m=method: raced("linkage", cx.pdist(t.X), method=m),
+        100,
+    )
 cell(
     "Tree.cut",
     NEAR_LINEAR,
@@ -208,6 +232,8 @@ for n_init in (1, 10):
     )
 cell("knn", NEAR_LINEAR, functools.partial(nearest, k=5))
 cell("within_radius", (100, 10_000), lambda t: within(t, t.eps))
+cell("knn, 1 query", LINEAR, querying)
+cell("knn_classifier.predict", (10_000, 200_000), fitted_neighbors)
 cell("dbscan", NEAR_LINEAR, lambda t: raced("dbscan", t.X, eps=[t.eps], min_samples=8))
 cell("hdbscan", NEAR_LINEAR, lambda t: raced("hdbscan", t.X, size=10))
 cell("optics", QUADRATIC, lambda t: raced("optics", t.X, min_samples=5))

@@ -14,7 +14,7 @@ from clusterx._kernels.pairs cimport BLOCK_ROWS, Pairs, Span, fill_block, pairs_
 from clusterx._kernels.reaching.index cimport Index
 from clusterx._kernels.reaching.lists cimport Lists, add_to_list, close_list, open_sorting
 from clusterx._kernels.reaching.near_pairs cimport NearPairs, find_near_pairs
-from clusterx._kernels.reaching.pooled_tiles cimport find_by_pools, suits_pools
+from clusterx._kernels.reaching.pooled_tiles cimport find_by_pools, find_in_line, suits_pools
 from clusterx._kernels.reaching.tile_search cimport Bands, lists_task, new_bands, run_bands
 from clusterx._kernels.reaching.tree_search cimport Search, open_tagged, search_tree
 from clusterx._kernels.runtime cimport (
@@ -74,6 +74,21 @@ def nearest_columns(
         else:
             search_tree(&search, &monitor.team, &arena)
     finish(&arena, monitor)
+
+
+def nearest_in_line(line, indices, distances):
+    """All three are contiguous, and the line is finite."""
+    cdef Neighbors lists = Neighbors(
+        indices.size, <real*>address_of(distances), <int32_t*>address_of(indices), NULL
+    )
+    cdef const real* values = <const real*>address_of(line)
+    cdef Py_ssize_t n = line.size
+    cdef Arena arena = Arena(NULL, False)
+    with nogil:
+        find_in_line(values, n, lists, &arena)
+    release(&arena)
+    if arena.failed:
+        raise MemoryError
 
 
 cdef void sort_task(void* context, Py_ssize_t task, Worker* worker) noexcept nogil:

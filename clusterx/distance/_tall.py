@@ -20,7 +20,7 @@ from clusterx.distance.metrics import Metric, resolve
 _FEW_ROWS = 64
 _BLOCK_VALUES = 1 << 19
 _CACHED_VALUES = 1 << 17
-_PASSING_ON_FAULTS = ("euclidean", "sqeuclidean", "manhattan")
+PASSING_ON_FAULTS = ("euclidean", "sqeuclidean", "manhattan")
 _ADVICE = "Take blocks of rows."
 
 
@@ -47,7 +47,7 @@ def to_few_rows(X: TableLike, Y: TableLike, metric: Metric | None, job: Job) -> 
 
 def _unchecked(X: Array, y: Table, metric: str, job: Job) -> Floats | None:
     """A cell that is not finite shows in the distances, which are fewer to check than the cells."""
-    if metric not in _PASSING_ON_FAULTS or 2 * y.n_rows > y.width or not is_ready(X, y.dtype):
+    if metric not in PASSING_ON_FAULTS or 2 * y.n_rows > y.width or not is_ready(X, y.dtype):
         return None
     x = Table(X, "X", None, y.dtype, 0.0, math.inf, False)  # of any magnitudes
     out = result_array((len(X), y.n_rows), y.dtype, _ADVICE)

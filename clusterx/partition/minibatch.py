@@ -25,7 +25,7 @@ from clusterx.partition.kmeans import KMeansResult, given_centers
 _MOST_BATCHES = 10_000
 _BATCHES_PER_CHECK = 8
 _START_ROWS_PER_CENTER = 40
-_MOST_REFINED_PAIRS = 1e6  # rows x centres; beyond, refining the start would outlast the batches
+_MOST_REFINED = 1e6  # centres x rows or columns; beyond, refining would outlast the batches
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -163,7 +163,7 @@ def _start(
     if not isinstance(options["init"], str):
         centers = given_centers(options["init"], k, table, "euclidean", quiet)
         return centers, assigned(table, centers, weights, quiet)[1] / total
-    refines = False if table.is_sparse or table.n_rows * k > _MOST_REFINED_PAIRS else None
+    refines = None if k * max(table.n_rows, 10 * table.width) <= _MOST_REFINED else False
     fit = run(
         plain_steps(table, k, quiet, weights=weights, refine=refines, tol=1e-3, **options), quiet
     )

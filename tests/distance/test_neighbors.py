@@ -96,8 +96,22 @@ def test_many_neighbours(way, kind, k, dtype):
 def test_threads_share_the_rows_for_few_queries(k, n_queries):
     X = np.random.default_rng(0).integers(0, 3, (60_001, 9)).astype(np.float32)
     order = np.argsort(cx.cdist(X[-n_queries:], X), axis=1, kind="stable")
-    found = cx.knn(X, k, queries=X[-n_queries:], n_threads=3)
+    found = cx.knn(X, k, queries=pd.DataFrame(X[-n_queries:]), n_threads=3)
     np.testing.assert_array_equal(found.indices, order[:, :k])
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("metric", [None, "manhattan", "cosine", "chebyshev", "hamming"])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize(("n", "k"), [(7, 7), (101, 3), (5003, 600), (40_001, 10)])
+def test_one_query_is_as_one_of_several(n, k, dtype, metric):
+    X = np.random.default_rng(0).integers(1, 5, (n, 6)).astype(dtype)
+    one, several = (cx.knn(X, k, queries=X[:m], metric=metric) for m in (1, 2))
+    np.testing.assert_array_equal(one.indices, several.indices[:1], strict=True)
+    np.testing.assert_array_equal(one.distances, several.distances[:1], strict=True)
+    X[-1, 2] = np.nan
+    with pytest.raises(ValueError, match=f"row {n - 1}, column 2 of X is missing"):
+        cx.knn(X, k, queries=X[:1], metric=metric)
 
 
 def test_too_few_rows_in_reach_are_refused():

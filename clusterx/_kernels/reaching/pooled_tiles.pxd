@@ -50,20 +50,38 @@ cdef inline bint suits_pools(
     return 200 * insertion > are_rows * pairs.n_columns * (pairs.pair_cost + 8)
 
 
-cdef inline void admit_line(Pool* pool, real* line, Span columns) noexcept nogil:
+cdef inline void admit_line(Pool* pool, const real* line, Span columns) noexcept nogil:
     """`line` is indexed by column. Those rise, so one that ties with the last comes after it."""
     cdef Py_ssize_t n = pool.n, first = columns.start, i
     cdef vec limit = splat(<real>pool.last.key)
     cdef int32_t* indices = pool.indices
     cdef real* distances = pool.distances
-    for i in range(columns.end, round_up(columns.end, LANES)):
-        line[i] = INFINITY
-    while first < columns.end:
+    while first + LANES <= columns.end:
         n += list_lanes(indices + n, <int32_t>first, less_mask(load(line + first), limit))
         first += LANES
+    for i in range(first, columns.end):
+        indices[n] = <int32_t>i
+        n += line[i] < pool.last.key
     for i in range(pool.n, n):
         distances[i] = line[indices[i]]
     pool.n = n
+
+
+cdef inline void find_in_line(
+    const real* line, Py_ssize_t n, Neighbors lists, Arena* arena
+) noexcept nogil:
+    """For one row whose distances are known."""
+    cdef Dealer* dealer = new_dealers(1, 1, lists.k, MOST_COLUMNS, arena)
+    cdef Span columns = Span(0, 0)
+    if arena.failed:
+        return
+    while columns.end < n:
+        # While the limit is loose, short stretches admit fewer.
+        columns = Span(columns.end, min(columns.end + min(columns.end + 32, <int>MOST_COLUMNS), n))
+        admit_line(dealer.pools, line, columns)
+        if is_full(dealer.pools, lists.k):
+            cut_back(dealer.pools, dealer, False)
+    pour(dealer.pools, dealer, lists.distances, lists.indices)
 
 
 cdef inline void admit_strip(
