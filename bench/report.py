@@ -4,12 +4,16 @@ import contextlib
 import dataclasses
 import io
 import json
+import math
 import platform
 from pathlib import Path
+from typing import Any
 
 import clusterx as cx
 from bench.contenders import OURS
 from bench.runner import Race
+
+_PANEL_BARS = 30
 
 
 def setting() -> str:
@@ -93,21 +97,29 @@ def write_chart(races: list[Race], path: Path) -> None:
     from matplotlib.figure import Figure
 
     races = [race for race in races if race.ratio is not None]
-    figure = Figure((8, 1.2 + 0.3 * len(races)), layout="constrained")
-    axes = figure.subplots()
-    places = range(len(races))
-    bars = axes.barh(places, [race.ratio - 1 for race in races], left=1, color="#0072b2")
-    axes.bar_label(bars, [f"{race.ratio:.1f}x" for race in races], padding=3)
-    targets = [(race.target, place) for place, race in enumerate(races) if race.target]
-    if targets:
-        axes.scatter(*zip(*targets, strict=True), 200, "#e69f00", "|", label="target", zorder=3)
-        axes.legend(loc="upper right", frameon=False)
-    # File names become labels, and must not be read as formulas.
-    axes.set_yticks(places, [race.name for race in races], parse_math=False)
-    axes.axvline(1, color="black", linewidth=0.8)
-    axes.set(xscale="log", xlabel="the fastest peer's time over clusterx's")
-    axes.xaxis.set_major_formatter("{x:g}x")
-    axes.margins(x=0.12)
-    axes.invert_yaxis()
-    axes.spines[["top", "right"]].set_visible(False)
+    n_panels = 1 + (len(races) > _PANEL_BARS)
+    n_bars = math.ceil(len(races) / n_panels)
+    figure = Figure((5 + 3 * n_panels, 1.2 + 0.22 * n_bars), layout="constrained")
+    panels = figure.subplots(1, n_panels, sharex=True, squeeze=False)[0]
+    for index, axes in enumerate(panels):
+        _draw_bars(axes, races[index * n_bars : (index + 1) * n_bars])
+        axes.set_ylim(n_bars, -1)
+    marks = "; the marks are targets" if any(race.target for race in races) else ""
+    figure.supxlabel(f"the fastest peer's time over clusterx's{marks}", fontsize="medium")
     figure.savefig(path, dpi=110)
+
+
+def _draw_bars(axes: Any, races: list[Race]) -> None:
+    axes.barh(range(len(races)), [race.ratio - 1 for race in races], left=1, color="#0072b2")
+    for place, race in enumerate(races):
+        text = f"{race.ratio:.{int(race.ratio < 100)}f}x"
+        axes.text(1.12 * max(race.ratio, race.target or 1, 1), place, text, va="center")
+        if race.target:
+            axes.scatter(race.target, place, 130, "#e69f00", "|", zorder=3)
+    # File names become labels, and must not be read as formulas.
+    axes.set_yticks(range(len(races)), [race.name for race in races], parse_math=False)
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set_xscale("log")
+    axes.xaxis.set_major_formatter("{x:g}x")
+    axes.margins(x=0.15)
+    axes.spines[["top", "right"]].set_visible(False)

@@ -93,6 +93,8 @@ def chameleon(X: ndarray, k: int, seed: int) -> ndarray:
     graph += graph.T
 
     def halves(rows: ndarray) -> list[ndarray]:
+        if len(rows) == 1:
+            return [rows, rows]
         block = graph[np.ix_(rows, rows)] + 1e-3 / squares[np.ix_(rows, rows)]  # to connect it
         vector = np.linalg.eigh(np.diag(block.sum(axis=1)) - block)[1][:, 1]
         order = np.argsort(vector)
