@@ -44,20 +44,26 @@ ctypedef struct Sweep:
     real* penalties  # for few columns: infinite past the last
 
 
+cdef inline void insert_before(
+    real* distances, int32_t* indices, Py_ssize_t place, Entry entry
+) noexcept nogil:
+    """Into a sorted list, whose entry at `place` is given up."""
+    while place > 0 and precedes(entry, Entry(distances[place - 1], indices[place - 1])):
+        distances[place], indices[place] = distances[place - 1], indices[place - 1]
+        place -= 1
+    distances[place], indices[place] = <real>entry.key, entry.item
+
+
 cdef inline void offer(
     const Neighbors* lists, Py_ssize_t row, real distance, int32_t index
 ) noexcept nogil:
     cdef real* distances = lists.distances + row * lists.k
     cdef int32_t* indices = lists.indices + row * lists.k
-    cdef Py_ssize_t place = lists.k - 1
+    cdef Py_ssize_t last = lists.k - 1
     cdef Entry entry = Entry(distance, index)
-    if not precedes(entry, Entry(distances[place], indices[place])):
-        return
-    while place > 0 and precedes(entry, Entry(distances[place - 1], indices[place - 1])):
-        distances[place], indices[place] = distances[place - 1], indices[place - 1]
-        place -= 1
-    distances[place], indices[place] = distance, index
-    lists.limits[row] = distances[lists.k - 1]
+    if precedes(entry, Entry(distances[last], indices[last])):
+        insert_before(distances, indices, last, entry)
+        lists.limits[row] = distances[last]
 
 
 cdef inline void offer_line(

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from clusterx._base import arguments
 from clusterx._base.gate import Table, as_table, as_weights
 from clusterx._base.job import Job
@@ -27,6 +29,11 @@ def checked_rows(
     values = values._replace(values=values.values * scale) if table.is_sparse else values * scale
     scaled = table._replace(values=values, least=table.least * scale, largest=table.largest * scale)
     return scaled, k, weights, scale
+
+
+def counted_rows(table: Table, weights: Array | None) -> Array:
+    """Those of positive weight."""
+    return np.arange(table.n_rows) if weights is None else np.flatnonzero(weights)
 
 
 def plain_steps(table: Table, k: int, job: Job, **options: Any) -> Steps[KMeansResult]:

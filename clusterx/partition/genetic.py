@@ -13,7 +13,7 @@ from clusterx._base.result import warn_if_cut_short, with_input
 from clusterx._base.steps import run, together
 from clusterx._base.types import Array, Bar, Seed, TableLike
 from clusterx.distance.pairwise import cdist
-from clusterx.partition._family import checked_rows, plain_steps
+from clusterx.partition._family import checked_rows, counted_rows, plain_steps
 from clusterx.partition.kmeans import KMeansResult
 
 _MOST_GENERATIONS = 500
@@ -89,10 +89,7 @@ def genetic_kmeans(
         _MOST_GENERATIONS if max_iter is None else max_iter, "max_iter", 0
     )
     table, k, weights, scale = checked_rows(X, k, weights, job)
-    pool, quiet = (
-        np.arange(table.n_rows) if weights is None else np.flatnonzero(weights),
-        job.quiet(),
-    )
+    pool, quiet = counted_rows(table, weights), job.quiet()
 
     def polished(starts: list[Any], refines: bool) -> list[KMeansResult]:
         options = {"weights": weights, "refine": refines, "n_init": 1, "rng": generator}

@@ -18,7 +18,7 @@ from clusterx._base.result import warn_if_cut_short, with_input
 from clusterx._base.scales import power_of_two
 from clusterx._base.steps import run
 from clusterx._base.types import Array, Bar, Seed, TableLike
-from clusterx.partition._family import checked_rows, plain_steps
+from clusterx.partition._family import checked_rows, counted_rows, plain_steps
 from clusterx.partition._source import assigned, open_source
 from clusterx.partition.kmeans import KMeansResult, given_centers
 
@@ -122,7 +122,7 @@ def minibatch_kmeans(
             )
 
     table, k, weights, scale = checked_rows(X, k, weights, job)
-    pool = np.arange(table.n_rows) if weights is None else np.flatnonzero(weights)
+    pool = counted_rows(table, weights)
     if not isinstance(init, str):
         options["init"] = given_centers(init, k, table, "euclidean", job) * scale
     rows = pool if len(pool) <= n_start else np.sort(generator.choice(pool, n_start, replace=False))

@@ -10,16 +10,13 @@ from clusterx._base import arguments
 from clusterx._base.gate import Table, as_table
 from clusterx._base.job import Job
 from clusterx._base.types import Array
+from clusterx.partition._family import counted_rows
 from clusterx.partition._source import assigned
 from clusterx.partition.minibatch import follow_rows
 from clusterx.sklearn._base import cluster_count, seed_of, weights_of, with_parameters
 from clusterx.sklearn._kmeans import CenterEstimator, count_starts, lloyd, mean_variance, starts_of
 
 _ROWS_PER_REVIEW = 10  # per centre, between two looks for starved ones
-
-
-def _counted_rows(table: Table, weights: Array | None) -> Array:
-    return np.arange(table.n_rows) if weights is None else np.flatnonzero(weights)
 
 
 class _Running(CenterEstimator):
@@ -50,7 +47,7 @@ class MiniBatchKMeans(_Running):
         X, job = self._checked(X, is_fit=True), Job()
         table, n = as_table(X, "X", job, takes_sparse=True), X.shape[0]
         weights = weights_of(sample_weight, n)
-        pool = _counted_rows(table, weights)
+        pool = counted_rows(table, weights)
         self._start(X, table, weights, job)
         size, patience = min(self.batch_size, n), self.max_no_improvement
         patience = (
@@ -86,7 +83,7 @@ class MiniBatchKMeans(_Running):
             self._centers.astype(self.cluster_centers_.dtype), self.cluster_centers_
         ):
             self._centers = np.array(self.cluster_centers_, float)
-        self._step(table, _counted_rows(table, weights), weights, job)
+        self._step(table, counted_rows(table, weights), weights, job)
         return self._finish(table, weights, job)
 
     def _start(self, X: Any, table: Table, weights: Array | None, job: Job) -> None:
@@ -95,7 +92,7 @@ class MiniBatchKMeans(_Running):
         if self.init_size is not None:
             size = arguments.whole_number(self.init_size, "init_size", 1)
         self._generator = np.random.default_rng(seed_of(self.random_state))
-        pool = _counted_rows(table, weights)
+        pool = counted_rows(table, weights)
         rows = np.sort(
             self._generator.choice(
                 pool, min(size if size >= k else 3 * k, len(pool)), replace=False

@@ -6,6 +6,7 @@ from libc.stdint cimport INT32_MAX, int32_t
 from libc.string cimport memcpy, memset
 
 from clusterx._kernels.heap cimport Entry, precedes
+from clusterx._kernels.neighbors cimport insert_before
 from clusterx._kernels.runtime cimport Arena, allocate
 from clusterx._kernels.vector cimport (
     LANES, ceil_div, largest_lane, least_lane, load, real, round_up, splat, vec, vmax, vmin,
@@ -108,14 +109,9 @@ cdef inline void sort_as_heap(real* distances, int32_t* indices, Py_ssize_t n) n
 
 
 cdef inline void insert_each(real* distances, int32_t* indices, Py_ssize_t n) noexcept nogil:
-    cdef Py_ssize_t place, i
-    cdef Entry entry
+    cdef Py_ssize_t i
     for i in range(1, n):
-        place, entry = i, Entry(distances[i], indices[i])
-        while place > 0 and precedes(entry, Entry(distances[place - 1], indices[place - 1])):
-            distances[place], indices[place] = distances[place - 1], indices[place - 1]
-            place -= 1
-        distances[place], indices[place] = <real>entry.key, entry.item
+        insert_before(distances, indices, i, Entry(distances[i], indices[i]))
 
 
 cdef inline void cut_back(Pool* pool, const Dealer* dealer, bint sorts) noexcept nogil:

@@ -42,15 +42,22 @@ ctypedef struct Query:
     const real* cells  # all that the metric has of it
 
 
-cdef inline void redo_leaf(
-    const Index* index, Query query, Py_ssize_t leaf, uint64_t lanes, real* distances
+cdef inline uint64_t measure_leaf(
+    const Index* index, Query* query, Py_ssize_t leaf, uint64_t admitted, vec* gaps
 ) noexcept nogil:
+    """Turn the gaps into distances, and return the admitted lanes but for the query's own."""
+    cdef uint64_t passed = admitted & ~query.own_lane, lanes = passed
+    cdef real* distances = <real*>gaps
     cdef int lane
+    query.own_lane = 0
+    if passed:
+        finish_sums(&index.source.metric, gaps, PANEL_VECS)
     while lanes and index.source.metric.redo != metrics.NEVER:
         lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
         distances[lane] = redone(
             index.source, distances[lane], query.cells, index.tree.order[leaf * PANEL + lane]
         )
+    return passed
 
 
 cdef inline bint copy_from_twin(const Search* search, Query query, const real* gaps) noexcept nogil:
@@ -109,10 +116,8 @@ cdef inline void find_few(Norm* norm, const Search* search, Query query) noexcep
         gaps_to_points(norm, &index.tree, query.point, leaf, gaps)
         if query.own_lane and copy_from_twin(search, query, <real*>gaps):
             return
-        passed, query.own_lane = admit(&ranked, leaf * PANEL, gaps) & ~query.own_lane, 0
+        passed = measure_leaf(index, &query, leaf, admit(&ranked, leaf * PANEL, gaps), gaps)
         if passed:
-            finish_sums(&index.source.metric, gaps, PANEL_VECS)
-            redo_leaf(index, query, leaf, passed, <real*>gaps)
             columns = index.tree.order + leaf * PANEL
             if merge_leaf(
                 &shortlists[turn], k, <real*>gaps, columns, passed, &shortlists[1 - turn]
@@ -145,10 +150,7 @@ cdef inline void find_many(
         gaps_to_points(norm, &index.tree, query.point, leaf, gaps)
         if query.own_lane and copy_from_twin(search, query, <real*>gaps):
             return
-        passed, query.own_lane = admit(&ranked, leaf * PANEL, gaps) & ~query.own_lane, 0
-        if passed:
-            finish_sums(&index.source.metric, gaps, PANEL_VECS)
-            redo_leaf(index, query, leaf, passed, <real*>gaps)
+        passed = measure_leaf(index, &query, leaf, admit(&ranked, leaf * PANEL, gaps), gaps)
         while passed:
             lane, passed = lowest_bit(passed), passed & (passed - 1)
             pool.distances[pool.n] = (<real*>gaps)[lane]
@@ -180,10 +182,7 @@ cdef inline void find_within(
     start_walk(&walk, &index.tree, query.point, leaf)
     while leaf >= 0:
         gaps_to_points(norm, &index.tree, query.point, leaf, gaps)
-        passed, query.own_lane = admit(&within, leaf * PANEL, gaps) & ~query.own_lane, 0
-        if passed:
-            finish_sums(&index.source.metric, gaps, PANEL_VECS)
-            redo_leaf(index, query, leaf, passed, <real*>gaps)
+        passed = measure_leaf(index, &query, leaf, admit(&within, leaf * PANEL, gaps), gaps)
         while passed:
             lane, passed = lowest_bit(passed), passed & (passed - 1)
             column, distance = index.tree.order[leaf * PANEL + lane], (<real*>gaps)[lane]
