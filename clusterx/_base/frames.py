@@ -28,20 +28,42 @@ def open_frame(table: Any, name: str) -> Any:
         ) from None
 
 
-def _plain_pandas_cells(table: Any) -> Array | None:
-    """If all its columns are NumPy numbers. Narwhals would take 150 us."""
+def _shared_cells(table: Any) -> Array | None:
+    """pandas 3 locks a view of its own cells, which then have one type: `dtypes` takes 10 us."""
     if not (hasattr(table, "to_numpy") and table.columns.is_unique):
         return None
     n_rows, width = table.shape
-    if width > 1 and n_rows * width <= _FEW_CELLS:
-        cells: Array = table.to_numpy()
-        # pandas 3 locks a view of its own cells, which then have one type: `dtypes` takes 10 us.
-        if not cells.flags.writeable and cells.dtype.kind in "biuf":
-            return cells
+    if width == 1 or n_rows * width > _FEW_CELLS:
+        return None
+    cells: Array = table.values
+    return cells if not cells.flags.writeable and cells.dtype.kind in "biuf" else None
+
+
+def _plain_pandas_cells(table: Any) -> Array | None:
+    """If all its columns are NumPy numbers. Narwhals would take 150 us."""
+    if (cells := _shared_cells(table)) is not None:
+        return cells
+    if not (hasattr(table, "to_numpy") and table.columns.is_unique):
+        return None
     kinds = set(table.dtypes.values)
     if kinds and all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in kinds):
         return np.asarray(table.to_numpy(float if len(kinds) > 1 else None))
     return None
+
+
+def bare(table: Any) -> Any:
+    """A small pandas frame's cells, for a call to which names mean nothing; or else the table."""
+    if type(table) is np.ndarray or not (hasattr(type(table), "iloc") and table.ndim == 2):
+        return table
+    cells = _shared_cells(table)
+    return table if cells is None else cells
+
+
+def bare_pair(table: Any, other: Any) -> tuple[Any, Any]:
+    """Two frames keep their names, by which their columns are matched."""
+    if type(other) is np.ndarray or other is None:
+        return bare(table), other
+    return table, bare(other) if type(table) is np.ndarray else other
 
 
 def frame_cells(table: Any, name: str) -> tuple[Array, tuple[Hashable, ...]]:

@@ -8,10 +8,9 @@ from clusterx._base.arguments import whole_number
 from clusterx._base.extras import require
 from clusterx._base.threads import thread_count
 from clusterx._base.types import Bar
-from clusterx._kernels.runtime import Monitor
+from clusterx._kernels.runtime import Monitor, most_threads, work_for_threads
 
-MAX_THREADS = 1024
-_WORK_FOR_THREADS = 2e6  # multiply-adds; less takes about as long as waking a thread
+MAX_THREADS = most_threads
 _NO_BAR = contextlib.nullcontext()
 
 
@@ -36,7 +35,7 @@ class Job(Monitor):
 
     def sized(self, work: float) -> Self:
         """Use one thread or all of them for the next kernel, by its multiply-adds."""
-        self.n_threads = 1 if work < _WORK_FOR_THREADS else thread_count(self._requested_threads)
+        self.n_threads = 1 if work < work_for_threads else thread_count(self._requested_threads)
         return self
 
     def showing(

@@ -11,6 +11,7 @@ from clusterx._base.extras import require
 from clusterx._base.files import PathLike
 from clusterx._base.summaries import MAX_ROWS_SHOWN, Summary, TextTable, clusters_not_shown, counted
 from clusterx._base.types import Array, Labels, TableLike
+from clusterx._kernels import direct
 
 _Value = TypeVar("_Value")
 
@@ -45,9 +46,7 @@ class Result(Storable):
     """Frozen, down to its arrays. Only the fields are pickled, not what is derived from them."""
 
     def __post_init__(self) -> None:
-        for value in vars(self).values():
-            if isinstance(value, np.ndarray):  # not `frozen`, whose call would double the time
-                value.setflags(write=False)
+        direct.freeze(vars(self))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), tuple(getattr(self, field.name) for field in dataclasses.fields(self))

@@ -17,12 +17,11 @@ from clusterx._kernels.entries cimport (
 )
 from clusterx._kernels.merging.clusters cimport AVERAGE, CENTROID, COMPLETE, MEDIAN, WARD, WEIGHTED
 from clusterx._kernels.pairs cimport Pairs
-from clusterx._kernels.runtime cimport Arena, Signals, Team, allocate, release
+from clusterx._kernels.runtime cimport MOST_THREADS, Arena, Signals, Team, allocate, release
 
 
 cdef enum:
     MOST_ROWS = 1_000_000_000
-    MOST_THREADS = 1024
     TOP_EXPONENT = 44  # of the largest value in k-means' scaled units
 
 ctypedef struct Context:  # of one call
@@ -206,7 +205,7 @@ cdef cx_status linkage(
         call.status = CX_NOT_FINITE
     if goes_on(&call) and rows.n > 1:
         call.arena.failed = not linking.link_points(
-            rows, NULL, METHODS[<int>method], metric,
+            rows, 0, NULL, METHODS[<int>method], metric,
             linking.suits_cache(rows.n, rows.width, METHODS[<int>method]), &call.team, matrix,
         )
     return end(&call)

@@ -1,5 +1,6 @@
 """Tiles of distances between dense rows, in any metric."""
 
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
@@ -11,11 +12,12 @@ from clusterx._kernels.metrics cimport Metric, finish_sums, redo_pair, sum_strip
 from clusterx._kernels.pairs cimport Pairs, Span, wrap_pairs
 from clusterx._kernels.runtime cimport Arena, Monitor, Team, Worker, allocate, release, run_tasks
 from clusterx._kernels.tile cimport (
-    PANEL, PANEL_VECS, TILE_ROWS, FullStrip, OneRow, Strip, TallStrip, TwoRows, height_of,
-    pack_panel, vecs_of,
+    PANEL, PANEL_VECS, TALL_ROWS, TILE_ROWS, FullStrip, OneRow, SquaredGap, Strip, TallStrip,
+    TwoRows, accumulate, height_of, pack_panel, square_gaps_unpacked, vecs_of,
 )
 from clusterx._kernels.vector cimport (
-    LANES, ceil_div, less_mask, lowest_bit, prefetch, real, round_up, splat, store, store_some, vec,
+    LANES, ceil_div, first_lanes, less_mask, lowest_bit, prefetch, real, round_up, splat, store,
+    store_some, vec, vmin, vsqrt,
 )
 
 
@@ -82,7 +84,7 @@ cdef void pick(void* context, const int64_t* columns, Py_ssize_t n, Team* team) 
         run_tasks(team, pack_task, source, ceil_div(n, source.pairs.tile_columns))
 
 
-cdef inline void redo_doubtful(
+cdef inline void review(
     const Source* source, const real* x, Py_ssize_t first_column, vec* values
 ) noexcept nogil:
     cdef const Metric* metric = &source.metric
@@ -96,42 +98,106 @@ cdef inline void redo_doubtful(
         doubtful &= doubtful - 1
         if first_column + lane < source.pairs.n_columns:
             (<real*>values)[lane] = redo_pair(metric, x, column_row(source, first_column + lane))
+    if metric.watches and ~less_mask(values[0], splat(INFINITY)) & first_lanes(
+        max(source.pairs.n_columns - first_column, 0)
+    ):
+        (<Source*>source).pairs.has_fault = True
+
+
+cdef void review_panel(
+    const Source* source, const real** rows, int height, int n_vecs, Py_ssize_t first_column,
+    vec* values,
+) noexcept nogil:
+    cdef int row, v
+    for row in range(height):
+        for v in range(n_vecs):
+            review(source, rows[row], first_column + v * LANES, values + row * n_vecs + v)
+
+
+cdef inline void put_panel(
+    const Source* source, Strip* strip, vec* values, Py_ssize_t first_column, Py_ssize_t n_left,
+    real** out, Py_ssize_t done,
+) noexcept nogil:
+    cdef const Metric* metric = &source.metric
+    cdef int height = height_of(strip), n_vecs = vecs_of(strip), i
+    cdef unsigned are_trusted = first_lanes(LANES)
+    cdef vec least = splat(INFINITY)
+    cdef vec[TILE_ROWS * PANEL_VECS] reviewed  # a copy, so that the values can stay in registers
+    if metric.redo != metrics.NEVER or metric.watches:
+        for i in range(height * n_vecs):
+            least = vmin(values[i], least)
+            are_trusted &= less_mask(values[i], splat(metric.most_trusted))
+        if are_trusted != first_lanes(LANES) or less_mask(least, splat(metric.least_trusted)):
+            for i in range(height * n_vecs):
+                reviewed[i] = values[i]
+            review_panel(source, strip.rows, height, n_vecs, first_column, reviewed)
+            for i in range(height * n_vecs):
+                values[i] = reviewed[i]
+    if metric.is_similarity:
+        for i in range(height * n_vecs):
+            values[i] = splat(1) - values[i]
+    if n_left >= PANEL:
+        for i in range(height * n_vecs):
+            store(out[i // n_vecs] + done + i % n_vecs * LANES, values[i])
+    else:
+        for i in range(height * n_vecs):
+            store_some(
+                out[i // n_vecs] + done + i % n_vecs * LANES, values[i], n_left - i % n_vecs * LANES
+            )
 
 
 cdef void fill_strip(
     const Source* source, Strip* strip, const int64_t* rows, int n_rows, Span columns,
     const real* panels, real** out,
 ) noexcept nogil:
+    """A strip that is not full repeats its last row."""
     cdef const Metric* metric = &source.metric
-    cdef int height = height_of(strip), n_vecs = vecs_of(strip), row, v, i
-    cdef Py_ssize_t n_columns = columns.end - columns.start, done = 0
-    cdef vec[TILE_ROWS * PANEL_VECS] values
+    cdef int height = height_of(strip), n_vecs = vecs_of(strip), row, i
+    cdef Py_ssize_t n_columns = columns.end - columns.start, width = metric.width, done = 0
+    cdef vec[TILE_ROWS * PANEL_VECS] squares, values
+    cdef real* lines[TALL_ROWS]
     for row in range(height):
-        strip.rows[row] = source.x + rows[min(row, n_rows - 1)] * metric.width
+        strip.rows[row] = source.x + rows[min(row, n_rows - 1)] * width
+        lines[row] = out[min(row, n_rows - 1)]
     if source.pairs.n_columns <= 2 * PANEL:  # rows are then read once, and mostly in order
-        fetch_ahead(strip.rows[0], n_rows * metric.width * sizeof(real))
-    while done < n_columns:
-        sum_strip(metric, strip, panels + done * metric.width, values)
-        finish_sums(metric, values, height * n_vecs)
-        if metric.redo != metrics.NEVER:
-            for i in range(n_rows * n_vecs):
-                redo_doubtful(
-                    source, strip.rows[i // n_vecs],
-                    columns.start + done + i % n_vecs * LANES, values + i,
-                )
-        if metric.is_similarity:
+        fetch_ahead(strip.rows[0], n_rows * width * sizeof(real))
+    while done < n_columns and source.is_euclidean:  # the same without leaving the registers
+        accumulate(<SquaredGap*>NULL, strip, panels + done * width, 0, width, squares)
+        if metric.finish == metrics.ROOT:
             for i in range(height * n_vecs):
-                values[i] = splat(1) - values[i]
-        for row in range(n_rows):
-            for v in range(n_vecs):
-                if n_columns - done >= PANEL:
-                    store(out[row] + done + v * LANES, values[row * n_vecs + v])
-                else:
-                    store_some(
-                        out[row] + done + v * LANES, values[row * n_vecs + v],
-                        n_columns - done - v * LANES,
-                    )
+                squares[i] = vsqrt(squares[i])
+        put_panel(source, strip, squares, columns.start + done, n_columns - done, lines, done)
         done += PANEL
+    while done < n_columns:
+        sum_strip(metric, strip, panels + done * width, values)
+        finish_sums(metric, values, height * n_vecs)
+        put_panel(source, strip, values, columns.start + done, n_columns - done, lines, done)
+        done += PANEL
+
+
+cdef void fill_unpacked(const Source* source, int64_t row, Span columns, real* out) noexcept nogil:
+    """For a lone row. The last panel overlaps the columns before it, so there must be enough."""
+    cdef Py_ssize_t width = source.metric.width, first = columns.start, start
+    cdef real[PANEL] overlapping
+    cdef real* line
+    cdef vec[PANEL_VECS] squares
+    cdef OneRow strip
+    cdef int v
+    strip.rows[0] = source.x + row * width
+    while first < columns.end:
+        start = min(first, columns.end - PANEL)
+        line = out + first - columns.start if start == first else &overlapping[0]
+        square_gaps_unpacked(strip.rows[0], source.y + start * width, width, squares)
+        if source.metric.finish == metrics.ROOT:
+            for v in range(PANEL_VECS):
+                squares[v] = vsqrt(squares[v])
+        put_panel(source, &strip, squares, start, PANEL, &line, 0)
+        if start < first:
+            memcpy(
+                out + first - columns.start, line + first - start,
+                (columns.end - first) * sizeof(real),
+            )
+        first += PANEL
 
 
 cdef void fill(
@@ -146,6 +212,12 @@ cdef void fill(
     cdef OneRow one
     cdef Py_ssize_t done = 0
     cdef int height
+    if (
+        n_rows == 1 and source.is_euclidean and source.panels == NULL and source.picked == NULL
+        and columns.end >= PANEL
+    ):
+        fill_unpacked(source, rows[0], columns, <real*>out[0])
+        return
     if source.panels == NULL:
         pack_panels(source, columns, <real*>scratch)
     else:
@@ -180,12 +252,14 @@ cdef Metric read_recipe(recipe, Py_ssize_t width, const real* parameters):
         most_trusted=recipe.most_trusted,
         rescales_missing=recipe.rescales_missing,
         is_similarity=recipe.is_similarity,
+        watches=recipe.watches,
         parameters=parameters,
     )
 
 
 cdef void open_source(Source* source, Dense x, Dense y, Team* team, Arena* arena) noexcept nogil:
     """Its metric is set."""
+    cdef const Metric* metric = &source.metric
     cdef Py_ssize_t width = x.width, padded = round_up(y.n, PANEL)
     cdef Py_ssize_t tile_columns = min(
         round_up(TILE_BYTES // (width * sizeof(real)) + 1, PANEL), padded
@@ -193,6 +267,10 @@ cdef void open_source(Source* source, Dense x, Dense y, Team* team, Arena* arena
     cdef bint is_reread = x.values == y.values and padded * width > TINY_CELLS
     source.x, source.y = <const real*>x.values, <const real*>y.values
     source.picked, source.panels = NULL, NULL
+    source.is_euclidean = (
+        metric.sum == metrics.SQUARES and metric.n_values == width and metric.divisor == 1
+        and metric.exponent == 2 and metric.finish in (metrics.PLAIN, metrics.ROOT)
+    )
     source.pairs = Pairs(
         fill=fill,
         pick=pick,
@@ -202,9 +280,10 @@ cdef void open_source(Source* source, Dense x, Dense y, Team* team, Arena* arena
         column_step=PANEL,
         tile_columns=tile_columns,
         scratch_bytes=tile_columns * width * sizeof(real),
-        pair_cost=width * (20 if source.metric.sum == metrics.POWERS else 1),
+        pair_cost=width * (20 if metric.sum == metrics.POWERS else 1),
         square=NULL,
         square_pitch=0,
+        has_fault=False,
     )
     if x.n >= ROWS_TO_KEEP_PANELS or is_reread:
         source.pairs.scratch_bytes = 0
@@ -256,6 +335,10 @@ cdef class DensePairs:
 
     def __dealloc__(self):
         release(&self.arena)
+
+    @property
+    def has_fault(self):
+        return self.source.pairs.has_fault
 
     def capsule(self):
         return wrap_pairs(&self.source.pairs)

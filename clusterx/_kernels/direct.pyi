@@ -1,8 +1,13 @@
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from clusterx._base.types import Floats
 from clusterx.distance._engine import Recipe
+
+_Result = TypeVar("_Result")
+
+def freeze(fields: dict[str, Any]) -> None: ...
+def made(kind: type[_Result], fields: dict[str, Any]) -> _Result: ...
 
 class Scanner:
     def __init__(self, rows: object) -> None: ...
@@ -10,10 +15,10 @@ class Scanner:
 class Measurer(Scanner):
     def __init__(
         self,
-        rows: object,
-        dense_pairs: object,
+        load: Callable[[str], object],
         store: object,
         recipe: Recipe,
+        watchful: Recipe | None,
         scales: bool,
         centers: bool,
         extent: tuple[float, float],
@@ -30,3 +35,12 @@ def distances(
     n_threads: object,
     measurer_for: Callable[[Any, int, int], Measurer | None],
 ) -> Floats | None: ...
+def nearest(
+    X: object,
+    k: object,
+    queries: object,
+    metric: object,
+    n_threads: object,
+    measurer_for: Callable[[Any, int, int], Measurer | None],
+    result_type: type[_Result],
+) -> _Result | None: ...

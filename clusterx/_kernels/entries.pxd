@@ -57,6 +57,9 @@ ctypedef Pairs* (*OpenPairs)(Dense, Dense, const char*, Team*, Arena*) noexcept 
 ctypedef bint (*StorePairs)(
     const Pairs*, void*, Py_ssize_t, Py_ssize_t, bint, bint, Team*
 ) noexcept nogil
+ctypedef bint (*FindNearest)(
+    const Pairs*, Py_ssize_t, bint, int32_t*, void*, Team*
+) noexcept nogil
 ctypedef bint (*FitPartition)(Dense, Partition*, Team*) noexcept nogil
 ctypedef bint (*LabelRows)(Dense, Partition*, double*, Team*) noexcept nogil
 ctypedef bint (*Expect)(Dense, Expectation*, Team*) noexcept nogil

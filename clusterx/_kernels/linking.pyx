@@ -1,16 +1,19 @@
 """Linkage of points in a plain metric, from the rows to the matrix in one call."""
 
-import numpy as np
-
 from libc.math cimport ldexp, log2, sqrt
+from numpy cimport NPY_FLOAT64, PyArray_DATA, import_array, ndarray
 
 from clusterx._kernels.arrays cimport address_of
 from clusterx._kernels.entries cimport (
-    Dense, LinkCenters, LinkInCache, LinkRows, OpenPairs, SpanRows, exponent_of, taken,
+    Dense, Extent, FindExtent, LinkCenters, LinkInCache, LinkRows, OpenPairs, SpanRows, exponent_of,
+    taken,
 )
-from clusterx._kernels.merging.clusters cimport WARD, method_named
+from clusterx._kernels.merging.clusters cimport RMS, WARD, method_named
 from clusterx._kernels.pairs cimport Pairs
-from clusterx._kernels.runtime cimport Arena, Call, Signals, Team, allocate, release, should_stop
+from clusterx._kernels.plain cimport (
+    Alone, View, begin_alone, in_order, is_finite, is_thread_count, new_array, new_result, view_of,
+)
+from clusterx._kernels.runtime cimport Arena, Call, Team, allocate, release, should_stop
 
 
 cdef enum:  # in the order of clusterx.h
@@ -18,10 +21,12 @@ cdef enum:  # in the order of clusterx.h
     SQEUCLIDEAN
     MANHATTAN
     CHEBYSHEV
+    SAFE_EUCLIDEAN  # of values that are safe to square
 
 cdef enum:
     CELL_EXPONENT = 470  # of 2: squares of such values can be summed, and small ones survive
     BLOCK_VALUES = 1 << 16
+    FEW_ROWS = 200
     DEFAULT_CACHE_ROWS = 3072
     LEAST_CACHE_ROWS = 8
 
@@ -31,19 +36,25 @@ cdef LinkRows link_rows
 cdef LinkInCache link_in_cache
 cdef LinkCenters link_by_boxes, link_by_tiles
 cdef OpenPairs[2] open_dense  # by is_float32
-cdef const char* recipes[2][4]  # and by metric
+cdef FindExtent[2] find_extent
+cdef const char* recipes[2][5]  # and by metric
 cdef list packed_recipes = []
+cdef dict numbers = {}  # of the methods
 
 METRICS = ("euclidean", "sqeuclidean", "manhattan", "chebyshev")
 
+import_array()
 
-def connect(load, recipe_for):
-    """Call this first, with the loader of variants and a source of recipes by name and itemsize."""
+
+def connect(load, recipes_for, methods):
+    """Call this first, with the loader of variants and the metrics' recipes by itemsize."""
     global span, link_rows, link_in_cache, link_by_boxes, link_by_tiles
     for is_float32, itemsize in enumerate((8, 4)):
         open_dense[is_float32] = <OpenPairs>taken(load("dense_pairs", itemsize).OPEN_PAIRS)
-        for metric, name in enumerate(METRICS):
-            recipe = load("dense_pairs", itemsize).packed(recipe_for(name, itemsize))
+        find_extent[is_float32] = <FindExtent>taken(load("rows", itemsize).FIND_EXTENT)
+        for metric, recipe in enumerate(
+            map(load("dense_pairs", itemsize).packed, recipes_for(itemsize))
+        ):
             packed_recipes.append(recipe)
             recipes[is_float32][metric] = recipe
     link_in_cache = <LinkInCache>taken(load("row_linkage", 8).LINK_IN_CACHE)
@@ -51,6 +62,7 @@ def connect(load, recipe_for):
     link_rows = <LinkRows>taken(load("row_linkage", 8).LINK_ROWS)
     link_by_boxes = <LinkCenters>taken(load("center_linkage", 8).LINK_CENTERS)
     link_by_tiles = <LinkCenters>taken(load("center_linkage", 4).LINK_CENTERS)
+    numbers.update({method: method_number(method) for method in methods})
 
 
 cpdef int method_number(str method):
@@ -68,7 +80,19 @@ cpdef bint suits_tree(Py_ssize_t n, Py_ssize_t width, int method) noexcept nogil
 cpdef bint suits_cache(Py_ssize_t n, Py_ssize_t width, int method) noexcept nogil:
     """Whether the whole matrix is the quickest way. `width` is 0 unless a tree could be used."""
     cdef bint has_tree = width > 0 and (method == SINGLE or method >= WARD)
-    return n <= (256 if has_tree and suits_tree(n, width, method) else 640)
+    return n <= (
+        256 if has_tree and suits_tree(n, width, method) else 1000 if method == SINGLE else 800
+    )
+
+
+cpdef bint suits_matrix(Py_ssize_t n, Py_ssize_t width, Py_ssize_t itemsize) noexcept nogil:
+    """Distances are read more than once, so wide rows' are stored if that takes no more memory."""
+    return width >= 64 and 8.0 * n * n <= max(<double>n * width * itemsize, 1 << 21)
+
+
+cpdef bint is_ordinary(double least, double largest) noexcept nogil:
+    """Whether values of these magnitudes above 0 are safe to square."""
+    return 1e-100 < least and largest < 1e100 and largest < 1e100 * least
 
 
 cpdef Py_ssize_t rows_to_hold(Py_ssize_t n, Py_ssize_t cache_bytes) noexcept nogil:
@@ -121,14 +145,22 @@ cdef bint link_pairs(
 
 
 cdef bint link_points(
-    Dense rows, const double* weights, int method, int metric, bint in_cache, Team* team,
-    double* matrix,
+    Dense rows, double least, const double* weights, int method, int metric, bint in_cache,
+    Team* team, double* matrix,
 ) noexcept nogil:
-    """For two rows or more, weights up to about 1, and any method but RMS."""
+    """For two rows or more, weights up to about 1, and any method but RMS.
+
+    `least` is the least magnitude above 0, or 0 if that is not known.
+    """
+    cdef bint is_safe = in_cache and weights == NULL and is_ordinary(least, rows.largest)
     cdef bint by_tree = not in_cache and suits_tree(rows.n, rows.width, method), has_memory
     cdef bint is_plain = method < WARD and not (method == SINGLE and (by_tree or in_cache))
     cdef bint in_squares = metric == EUCLIDEAN and not is_plain
-    cdef bint is_scaled = not is_plain and (metric <= SQEUCLIDEAN or rows.largest > 1e300)
+    cdef bint is_scaled = not (is_plain or is_safe) and (
+        metric <= SQEUCLIDEAN or rows.largest > 1e300
+    )
+    cdef int plain_metric = SAFE_EUCLIDEAN if is_safe and metric == EUCLIDEAN else metric
+    cdef int pair_metric = SQEUCLIDEAN if in_squares else plain_metric
     cdef int exponent = is_scaled * (CELL_EXPONENT - exponent_of(rows.largest))
     cdef Arena arena = Arena(NULL, False)
     cdef Dense points = in_float64(rows, exponent, team, &arena)
@@ -140,9 +172,7 @@ cdef bint link_points(
             NULL, False, points, max(metric - SQEUCLIDEAN, 0), NULL, team, matrix, True
         )
     elif in_cache or method < WARD:
-        has_memory = link_pairs(
-            points, weights, method, SQEUCLIDEAN if in_squares else metric, in_cache, team, matrix
-        )
+        has_memory = link_pairs(points, weights, method, pair_metric, in_cache, team, matrix)
     elif by_tree:
         has_memory = link_by_boxes(points, weights, method, True, team, matrix)
     else:
@@ -151,24 +181,51 @@ cdef bint link_points(
     for i in range(rows.n - 1):
         if method == SINGLE and in_squares:
             matrix[4 * i + 2] = sqrt(matrix[4 * i + 2])
-        matrix[4 * i + 2] = ldexp(matrix[4 * i + 2], -exponent * (1 + (metric == SQEUCLIDEAN)))
+        if exponent != 0:
+            matrix[4 * i + 2] = ldexp(matrix[4 * i + 2], -exponent * (1 + (metric == SQEUCLIDEAN)))
     return has_memory
 
 
-def link_few(values, double largest, str method, str metric):
-    """In cache and on this thread, which is not worth a `Call`. Return the matrix."""
-    matrix = np.empty((len(values) - 1, 4))
-    cdef PointCall call = PointCall(values, largest, None, method, metric, True, matrix)
-    cdef Signals signals = Signals(0, 0, 0, NULL, False)
-    cdef Team team = Team(1, False, &signals)
+def link_few(X, method, metric, n_threads, type tree_type):
+    """The tree of a small, plain array, or None: see plain.pxd."""
+    cdef View view = view_of(X)
+    cdef Dense rows = view.rows
+    cdef int method_code, metric_code
+    cdef ndarray matrix
+    cdef Extent extent
+    cdef Alone call
+    cdef bint succeeds
+    if not 1 < rows.n <= FEW_ROWS or rows.n == rows.width:  # a square table might be distances
+        return None
+    if suits_matrix(rows.n, rows.width, 8) or not is_thread_count(n_threads):
+        return None
+    if type(method) is not str or not (metric is None or type(metric) is str and metric in METRICS):
+        return None
+    method_code = numbers.get(method, RMS)
+    metric_code = EUCLIDEAN if metric is None else METRICS.index(metric)
+    if method_code == RMS or (method_code >= WARD and metric_code != EUCLIDEAN):
+        return None
+    matrix = new_array(rows.n - 1, 4, NPY_FLOAT64)
+    begin_alone(&call)
     with nogil:
-        call.has_memory = call.run(&team)
-    call.check()
-    return matrix
+        rows = in_order(view, &call.arena)
+        succeeds = (
+            is_finite(&rows, find_extent[rows.is_float32], &call, &extent)
+            and is_ordinary(extent.least, extent.largest)
+            and link_points(
+                rows, extent.least, NULL, method_code, metric_code, True, &call.team,
+                <double*>PyArray_DATA(matrix),
+            )
+        )
+        release(&call.arena)
+    if not succeeds:
+        return None
+    return new_result(tree_type, {"matrix": matrix, "method": method, "names": None})
 
 
 cdef class PointCall(Call):
     cdef Dense rows
+    cdef double least
     cdef const double* weights
     cdef int method, metric
     cdef bint in_cache
@@ -176,17 +233,19 @@ cdef class PointCall(Call):
     cdef object arrays
 
     def __init__(
-        self, values, double largest, weights, str method, str metric, bint in_cache, matrix
+        self, values, extent, weights, str method, str metric, bint in_cache, matrix
     ):
         self.arrays, self.matrix = (values, weights, matrix), <double*>address_of(matrix)
         self.rows = Dense(
-            address_of(values), len(values), values.shape[1], values.itemsize == 4, largest
+            address_of(values), len(values), values.shape[1], values.itemsize == 4, 0
         )
+        self.least, self.rows.largest = extent
         self.weights = <const double*>address_of(weights)
         self.method, self.metric = method_number(method), METRICS.index(metric)
         self.in_cache = in_cache
 
     cdef bint run(self, Team* team) noexcept nogil:
         return link_points(
-            self.rows, self.weights, self.method, self.metric, self.in_cache, team, self.matrix
+            self.rows, self.least, self.weights, self.method, self.metric, self.in_cache, team,
+            self.matrix,
         )

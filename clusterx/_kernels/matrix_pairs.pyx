@@ -196,6 +196,7 @@ cdef class MatrixPairs:
             pair_cost=8,
             square=NULL,
             square_pitch=0,
+            has_fault=False,
         )
         if rows is not None:
             source.rows, source.columns = &rows[0], &columns[0]

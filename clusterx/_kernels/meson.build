@@ -45,6 +45,7 @@ kernels = {
 cc = meson.get_compiler('c')
 cython = find_program('cython', version: '>=3.3')
 openmp = dependency('openmp', required: get_option('openmp'))
+numpy = dependency('numpy')
 libm = cc.find_library('m', required: false)
 checked = get_option('checked')
 
@@ -53,6 +54,7 @@ c_args = cc.get_supported_arguments(
   '-ffp-contract=off',
   '-fno-math-errno',
   '-fno-strict-aliasing',
+  '-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION',
   '-Wno-psabi',
   '-Wno-array-bounds',  # masked loads look too long
 )
@@ -146,7 +148,7 @@ foreach name, source : sources
       c_args: c_args + flags,
       link_args: link_args,
       include_directories: '../include',
-      dependencies: name == 'runtime' ? [libm, openmp] : [libm],
+      dependencies: name == 'runtime' ? [libm, openmp] : [libm, numpy],
       install: true,
       subdir: 'clusterx/_kernels',
     )

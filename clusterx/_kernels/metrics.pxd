@@ -59,6 +59,7 @@ ctypedef struct Metric:
     real most_trusted
     bint rescales_missing
     bint is_similarity
+    bint watches  # for results that are not finite, since the rows have not been checked
     const real* parameters  # caps, factors and weights by column, or a whitening matrix
 
 

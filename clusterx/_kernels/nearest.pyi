@@ -12,7 +12,6 @@ def nearest_columns(
     distances: Array,
     monitor: Monitor,
 ) -> None: ...
-def nearest_in_line(line: Array, indices: Array, distances: Array) -> None: ...
 def list_within(
     source: object,
     by_tree: bool,

@@ -9,16 +9,17 @@ from libc.stdint cimport int32_t, int64_t
 from clusterx._kernels.arrays cimport address_of
 from clusterx._kernels.dense_source cimport Source
 from clusterx._kernels.edges cimport Edge
+from clusterx._kernels.entries cimport offered
 from clusterx._kernels.neighbors cimport Neighbors, find_neighbors
 from clusterx._kernels.pairs cimport BLOCK_ROWS, Pairs, Span, fill_block, pairs_of
 from clusterx._kernels.reaching.index cimport Index
 from clusterx._kernels.reaching.lists cimport Lists, add_to_list, close_list, open_sorting
 from clusterx._kernels.reaching.near_pairs cimport NearPairs, find_near_pairs
-from clusterx._kernels.reaching.pooled_tiles cimport find_by_pools, find_in_line, suits_pools
+from clusterx._kernels.reaching.pooled_tiles cimport find_by_pools, suits_pools
 from clusterx._kernels.reaching.tile_search cimport Bands, lists_task, new_bands, run_bands
 from clusterx._kernels.reaching.tree_search cimport Search, open_tagged, search_tree
 from clusterx._kernels.runtime cimport (
-    Arena, Monitor, Worker, allocate_zeros, count_steps, release, run_tasks,
+    Arena, Monitor, Team, Worker, allocate_zeros, count_steps, release, run_tasks,
 )
 from clusterx._kernels.vector cimport ceil_div, real
 
@@ -53,42 +54,42 @@ cdef class Tree:
         release(&self.arena)
 
 
-def nearest_columns(
-    source, Tree tree, bint are_rows, int32_t[:, ::1] indices, real[:, ::1] distances,
-    Monitor monitor,
-):
+cdef bint find_by_tiles(
+    const Pairs* pairs, Py_ssize_t k, bint are_rows, int32_t* indices, void* distances, Team* team
+) noexcept nogil:
+    cdef Neighbors lists = Neighbors(k, <real*>distances, indices, NULL)
+    cdef Arena arena = Arena(NULL, False)
+    if suits_pools(pairs, k, are_rows, team):
+        find_by_pools(pairs, lists, are_rows, team, &arena)
+    else:
+        find_neighbors(pairs, lists, are_rows, True, team, &arena)
+    release(&arena)
+    return not arena.failed
+
+
+FIND_NEAREST = offered(<void*>find_by_tiles)
+
+
+def nearest_columns(source, Tree tree, bint are_rows, indices, distances, Monitor monitor):
     cdef const Pairs* pairs = pairs_of(source)
     cdef Arena arena = Arena(NULL, False)
     cdef bint by_tree = tree is not None
+    cdef Neighbors lists = Neighbors(
+        indices.shape[1], <real*>address_of(distances), <int32_t*>address_of(indices), NULL
+    )
     cdef Search search
-    search.nearest = Neighbors(indices.shape[1], &distances[0, 0], &indices[0, 0], NULL)
-    search.are_rows, search.lists = are_rows, NULL
+    search.nearest, search.are_rows, search.lists = lists, are_rows, NULL
     if by_tree:
         search.index = tree.index
         search.index.source = <Source*>pairs
     with nogil:
-        if not by_tree and suits_pools(pairs, search.nearest.k, are_rows, &monitor.team):
-            find_by_pools(pairs, search.nearest, are_rows, &monitor.team, &arena)
-        elif not by_tree:
-            find_neighbors(pairs, search.nearest, are_rows, True, &monitor.team, &arena)
-        else:
+        if by_tree:
             search_tree(&search, &monitor.team, &arena)
+        else:
+            arena.failed = not find_by_tiles(
+                pairs, lists.k, are_rows, lists.indices, lists.distances, &monitor.team
+            )
     finish(&arena, monitor)
-
-
-def nearest_in_line(line, indices, distances):
-    """All three are contiguous, and the line is finite."""
-    cdef Neighbors lists = Neighbors(
-        indices.size, <real*>address_of(distances), <int32_t*>address_of(indices), NULL
-    )
-    cdef const real* values = <const real*>address_of(line)
-    cdef Py_ssize_t n = line.size
-    cdef Arena arena = Arena(NULL, False)
-    with nogil:
-        find_in_line(values, n, lists, &arena)
-    release(&arena)
-    if arena.failed:
-        raise MemoryError
 
 
 cdef void sort_task(void* context, Py_ssize_t task, Worker* worker) noexcept nogil:

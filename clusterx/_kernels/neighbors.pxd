@@ -10,10 +10,10 @@ from clusterx._kernels.heap cimport Entry, precedes
 from clusterx._kernels.pairs cimport (
     BLOCK_ROWS, BLOCK_STEP, Pairs, Span, cached_columns, fill_block, list_rows,
 )
+from clusterx._kernels.picking cimport FEW_COLUMNS, FEW_NEIGHBORS, FEW_PITCH, pad_line, pick_nearest
 from clusterx._kernels.runtime cimport (
     Arena, Team, Worker, allocate, count_steps, run_tasks, should_stop,
 )
-from clusterx._kernels.scanning cimport Nearest, nearest_in_line
 from clusterx._kernels.vector cimport (
     LANES, ceil_div, first_lanes, less_mask, load, lowest_bit, real, round_up, splat, vec, vmax,
 )
@@ -22,8 +22,6 @@ from clusterx._kernels.vector cimport (
 cdef enum:
     MOST_COLUMNS = 512  # of a block
     PITCH = MOST_COLUMNS + 16  # a power of two would map a column to one cache set
-    FEW_COLUMNS = 128  # up to these, picking the nearest k times beats insertion
-    FEW_NEIGHBORS = 12
 
 ctypedef struct Neighbors:
     Py_ssize_t k
@@ -41,7 +39,6 @@ ctypedef struct Sweep:
     Py_ssize_t round
     Py_ssize_t scratch_bytes
     char* scratch
-    real* penalties  # for few columns: infinite past the last
 
 
 cdef inline void insert_before(
@@ -140,25 +137,24 @@ cdef inline void pick_task(void* context, Py_ssize_t block, Worker* worker) noex
     cdef Sweep sweep = (<Sweep*>context)[0]
     cdef real* lines = <real*>(sweep.scratch + worker.slot * sweep.scratch_bytes)
     cdef Py_ssize_t end = min((block + 1) * sweep.block, sweep.pairs.n_rows), k = sweep.lists.k
-    cdef Py_ssize_t n = sweep.pairs.n_columns, rank, i
+    cdef Py_ssize_t n = sweep.pairs.n_columns, i
     cdef Span rows = Span(0, block * sweep.block)
     cdef int64_t[BLOCK_ROWS] listed
-    cdef Nearest nearest
     while rows.end < end:
         rows = Span(rows.end, min(rows.end + BLOCK_ROWS, end))
         list_rows(rows, listed)
         fill_block(
-            sweep.pairs, listed, rows.end - rows.start, Span(0, n), lines, PITCH,
+            sweep.pairs, listed, rows.end - rows.start, Span(0, n), lines, FEW_PITCH,
             lines + BLOCK_ROWS * PITCH,
         )
-        for i in range(rows.end - rows.start if sweep.is_mutual else 0):
-            lines[i * PITCH + rows.start + i] = INFINITY
-        for rank in range(k):
-            for i in range(rows.end - rows.start):
-                nearest = nearest_in_line(lines + i * PITCH, sweep.penalties, n)
-                sweep.lists.distances[(rows.start + i) * k + rank] = <real>nearest.square
-                sweep.lists.indices[(rows.start + i) * k + rank] = <int32_t>nearest.place
-                lines[i * PITCH + nearest.place] = INFINITY
+        for i in range(rows.end - rows.start):
+            pad_line(lines + i * FEW_PITCH, n)
+            if sweep.is_mutual:
+                lines[i * FEW_PITCH + rows.start + i] = INFINITY
+        pick_nearest(
+            lines, rows.end - rows.start, n, k, sweep.lists.distances + rows.start * k,
+            sweep.lists.indices + rows.start * k,
+        )
     count_steps(&worker.alone, rows_in(&sweep, block) * sweep.counts_rows)
 
 
@@ -176,7 +172,6 @@ cdef inline void find_neighbors(
     cdef Py_ssize_t n = pairs.n_rows, k = lists.k, i
     cdef bint picks = pairs.n_columns <= FEW_COLUMNS and k <= FEW_NEIGHBORS
     cdef Sweep sweep
-    cdef real[FEW_COLUMNS] penalties
     lists.limits = <real*>allocate(arena, 0 if picks else round_up(n, LANES), sizeof(real))
     sweep.lists, sweep.pairs, sweep.is_mutual = lists, pairs, is_mutual
     sweep.counts_rows = counts_rows
@@ -190,9 +185,6 @@ cdef inline void find_neighbors(
     if arena.failed:
         return
     if picks:
-        for i in range(round_up(pairs.n_columns, LANES)):
-            penalties[i] = 0 if i < pairs.n_columns else INFINITY
-        sweep.penalties = penalties
         run_tasks(team, pick_task, &sweep, sweep.n_blocks)
         return
     for i in range(n * k):

@@ -12,6 +12,7 @@ from clusterx._kernels.runtime cimport Team
 
 cdef enum:
     BLOCK_ROWS = 24  # the most that `fill_block` takes
+    STORE_COST = 12  # per distance, in multiply-adds
     BLOCK_STEP = 64  # a multiple of every source's `column_step`
 
 ctypedef struct Span:
@@ -44,6 +45,7 @@ ctypedef struct Pairs:
     double pair_cost  # in multiply-adds, roughly
     const double* square  # all the distances but the diagonal, if they lie so in memory; or NULL
     Py_ssize_t square_pitch
+    bint has_fault  # a source that watches for them has given a distance that is not finite
 
 
 cdef inline Py_ssize_t row_offset(Py_ssize_t n, Py_ssize_t row) noexcept nogil:

@@ -179,12 +179,11 @@ PRIMITIVE double wide_sum(wide v) {
     if (WIDE_LANES > 1) v += SHUFFLE(v, v, EACH_DOUBLE, FLIPPED, 1);
     return AT(v, 0);
 }
-PRIMITIVE real largest_lane(vec v) {
-    if (LANES > 8) v = vmax(v, SHUFFLE(v, v, EACH_REAL, FLIPPED, 8 % LANES));
-    if (LANES > 4) v = vmax(v, SHUFFLE(v, v, EACH_REAL, FLIPPED, 4 % LANES));
-    if (LANES > 2) v = vmax(v, SHUFFLE(v, v, EACH_REAL, FLIPPED, 2 % LANES));
-    if (LANES > 1) v = vmax(v, SHUFFLE(v, v, EACH_REAL, FLIPPED, 1));
-    return AT(v, 0);
+PRIMITIVE vec spread_least(vec v) {
+    if (LANES > 8) v = vmin(v, SHUFFLE(v, v, EACH_REAL, FLIPPED, 8 % LANES));
+    if (LANES > 4) v = vmin(v, SHUFFLE(v, v, EACH_REAL, FLIPPED, 4 % LANES));
+    if (LANES > 2) v = vmin(v, SHUFFLE(v, v, EACH_REAL, FLIPPED, 2 % LANES));
+    return LANES > 1 ? vmin(v, SHUFFLE(v, v, EACH_REAL, FLIPPED, 1)) : v;
 }
 
 #if REAL_BITS == 32

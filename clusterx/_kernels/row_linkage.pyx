@@ -4,9 +4,9 @@ from libc.string cimport memset
 
 from clusterx._kernels.arrays cimport address_of
 from clusterx._kernels.entries cimport offered
-from clusterx._kernels.merging.clusters cimport Method, method_named
-from clusterx._kernels.merging.in_cache cimport InCache, open_in_cache
-from clusterx._kernels.merging.orders cimport begin_merging, finish_merging
+from clusterx._kernels.merging.clusters cimport Clusters, Method, method_named
+from clusterx._kernels.merging.in_cache cimport merge_in_cache
+from clusterx._kernels.merging.orders cimport begin_merging, finish_merging, write_merges
 from clusterx._kernels.merging.row_state cimport Rows
 from clusterx._kernels.merging.rows cimport open_rows
 from clusterx._kernels.pairs cimport Pairs, pairs_of
@@ -32,12 +32,11 @@ cdef bint link_in_cache(
     Team* team, double* matrix,
 ) noexcept nogil:
     """The same for a few rows. A method that works on squares may be given those."""
-    cdef Team unpolled = Team(1, False, team.signals)  # a merge takes less time than the clock
-    cdef InCache own
-    own.clusters.method, own.clusters.n = <Method>method, pairs.n_rows
-    begin_merging(&own.clusters, &unpolled)
-    open_in_cache(&own, pairs, weights, unit, are_squares)
-    return finish_merging(&own.clusters, NULL, matrix)
+    cdef Clusters clusters
+    clusters.method, clusters.n = <Method>method, pairs.n_rows
+    begin_merging(&clusters, team)
+    merge_in_cache(&clusters, pairs, weights, unit, are_squares)
+    return write_merges(&clusters, False, matrix)
 
 
 LINK_ROWS, LINK_IN_CACHE = offered(<void*>link_rows), offered(<void*>link_in_cache)

@@ -7,8 +7,9 @@ from clusterx._kernels.entries cimport Dense, Extent, offered
 from clusterx._kernels.runtime cimport Arena, Monitor, Team, Worker, allocate, release, run_tasks
 from clusterx._kernels.tile cimport PANEL, unpack_panel
 from clusterx._kernels.vector cimport (
-    LANES, WIDE_LANES, ceil_div, if_less, largest_lane, less_mask, load_some, prefetch, real,
-    splat, vabs, vec, vmax, vmin, wide, wide_fmadd, wide_load, wide_splat, wide_sum, widen_load,
+    LANES, WIDE_LANES, ceil_div, if_less, largest_lane, least_lane, less_mask, load_some, prefetch,
+    real, splat, vabs, vec, vmax, vmin, wide, wide_fmadd, wide_load, wide_splat, wide_sum,
+    widen_load,
 )
 
 
@@ -31,7 +32,7 @@ cdef inline void widen_extent(Extent* extent, const real* values, Py_ssize_t n) 
         least = vmin(if_less(splat(0), size, size, splat(INFINITY)), least)
         are_numbers &= less_mask(splat(-1), size)
         done += LANES
-    extent.least = min(extent.least, -largest_lane(-least))
+    extent.least = min(extent.least, least_lane(least))
     extent.largest = max(extent.largest, largest_lane(largest))
     extent.has_nan |= are_numbers != (1u << LANES) - 1
 

@@ -5,6 +5,8 @@ from libc.stdint cimport int64_t
 
 cdef enum:
     MOST_HOMED_TASKS = 256
+    MOST_THREADS = 1024
+    WORK_FOR_THREADS = 2_000_000  # multiply-adds; less takes about as long as waking a thread
 
 ctypedef struct Signals:  # shared by all threads of a call
     int64_t stopped

@@ -1,4 +1,6 @@
 has_openmp: bool
+most_threads: int
+work_for_threads: int
 is_checked: bool
 
 def processor_level() -> int: ...

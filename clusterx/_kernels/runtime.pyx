@@ -34,6 +34,8 @@ cdef size_t HUGE_PAGE = 2 << 20
 
 has_openmp = HAS_OPENMP
 is_checked = CHECKED
+most_threads = MOST_THREADS
+work_for_threads = WORK_FOR_THREADS
 
 
 def processor_level():

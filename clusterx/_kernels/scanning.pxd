@@ -4,7 +4,8 @@ from libc.math cimport INFINITY
 
 from clusterx._kernels.tile cimport PANEL, PANEL_VECS, OneRow, SquaredGap, accumulate
 from clusterx._kernels.vector cimport (
-    LANES, ceil_div, if_less, lane_numbers, least_lane, load, real, splat, vec, vmin,
+    LANES, ceil_div, first_lane, first_lanes, if_less, lane_numbers, least_lane, less_mask, load,
+    lowest_bit, real, splat, spread_least, store, vabs, vec, vmin,
 )
 
 
@@ -12,32 +13,57 @@ ctypedef struct Nearest:
     double square
     Py_ssize_t place
 
-
-cdef inline Nearest nearest_of(vec least, vec places) noexcept nogil:
-    cdef real square = least_lane(least)
-    return Nearest(
-        square, <Py_ssize_t>least_lane(if_less(splat(square), least, splat(INFINITY), places))
-    )
+ctypedef struct Scan:  # of values that come a vector at a time
+    vec least
+    vec places
+    vec numbers
 
 
-cdef inline Nearest nearest_in_line(
-    const real* line, const real* penalties, Py_ssize_t n
-) noexcept nogil:
-    """The first of any that tie. Both arrays are in whole vectors, and NaN is skipped."""
-    cdef vec least = splat(INFINITY), places = splat(0), numbers = lane_numbers(), values
+cdef inline Scan new_scan() noexcept nogil:
+    return Scan(splat(INFINITY), splat(0), lane_numbers())
+
+
+cdef inline void scan_next(Scan* scan, vec values) noexcept nogil:
+    """NaN is skipped."""
+    scan.places = if_less(values, scan.least, scan.numbers, scan.places)
+    scan.least, scan.numbers = vmin(values, scan.least), scan.numbers + splat(LANES)
+
+
+cdef inline Nearest nearest_of(Scan scan) noexcept nogil:
+    """The first of any that tie, or with none an infinite square."""
+    cdef vec square = spread_least(scan.least)
+    cdef unsigned ties = less_mask(square, scan.least) ^ first_lanes(LANES)
+    cdef real[LANES] places
+    if ties & (ties - 1):
+        return Nearest(
+            first_lane(square),
+            <Py_ssize_t>least_lane(if_less(square, scan.least, splat(INFINITY), scan.places)),
+        )
+    store(places, scan.places)
+    return Nearest(first_lane(square), <Py_ssize_t>places[lowest_bit(ties)])
+
+
+cdef inline Nearest nearest_in_line(const real* line, Py_ssize_t n) noexcept nogil:
+    """In whole vectors."""
+    cdef Scan scan = new_scan()
     cdef Py_ssize_t v
     for v in range(ceil_div(n, LANES)):
-        values = load(line + v * LANES) + load(penalties + v * LANES)
-        places = if_less(values, least, numbers, places)
-        least, numbers = vmin(values, least), numbers + splat(LANES)
-    return nearest_of(least, places)
+        scan_next(&scan, load(line + v * LANES))
+    return nearest_of(scan)
+
+
+cdef inline void set_in_line(real* line, size_t place, real value) noexcept nogil:
+    """By a whole vector, which a load can take over at once. It would wait for a lone value."""
+    cdef real* start = line + place // LANES * LANES
+    cdef vec gaps = vabs(lane_numbers() - splat(<real><int>(place % LANES)))
+    store(start, if_less(splat(0), gaps, load(start), splat(value)))
 
 
 cdef inline Nearest nearest_in_panels(
     const real* point, const real* panels, Py_ssize_t n, Py_ssize_t width, Py_ssize_t panel_columns
 ) noexcept nogil:
-    """The first of any that tie, or with none an infinite square. Unused places must hold NaN."""
-    cdef vec least = splat(INFINITY), places = splat(0), numbers = lane_numbers()
+    """Unused places must hold NaN."""
+    cdef Scan scan = new_scan()
     cdef vec[PANEL_VECS] squares
     cdef Py_ssize_t panel
     cdef OneRow strip
@@ -48,9 +74,8 @@ cdef inline Nearest nearest_in_panels(
             <SquaredGap*>NULL, &strip, panels + panel * panel_columns * PANEL, 0, width, squares
         )
         for v in range(PANEL_VECS):
-            places = if_less(squares[v], least, numbers, places)
-            least, numbers = vmin(squares[v], least), numbers + splat(LANES)
-    return nearest_of(least, places)
+            scan_next(&scan, squares[v])
+    return nearest_of(scan)
 
 
 cdef inline Py_ssize_t first_at(const real* values, real value) noexcept nogil:

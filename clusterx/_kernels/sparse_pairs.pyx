@@ -210,6 +210,7 @@ cdef class SparsePairs:
                 pair_cost=8 + 8.0 * len(y.values) / y_norms.shape[0],
                 square=NULL,
                 square_pitch=0,
+                has_fault=False,
             ),
             x=view_rows(x),
             y=view_rows(y),

@@ -5,20 +5,19 @@ from libc.stdint cimport int64_t
 
 from clusterx._kernels.pairs cimport BLOCK_ROWS, Pairs, Span, fill_block, list_rows
 from clusterx._kernels.runtime cimport Arena, allocate
-from clusterx._kernels.vector cimport round_up
+from clusterx._kernels.vector cimport LANES, round_up, splat, store_some
 
 
 ctypedef struct Square:
     Py_ssize_t n
     Py_ssize_t pitch
-    double* values  # infinite on the diagonal, and 0 past the end of a row
-    double* penalties  # by column: 0, or infinite for one that is out of the search
+    double* values  # infinite on the diagonal, and past the end of a row
 
 
 cdef inline Square new_square(const Pairs* pairs, Arena* arena) noexcept nogil:
     """From a float64 source. Check the arena afterwards."""
-    cdef Py_ssize_t n = pairs.n_rows, pitch = round_up(n, 8) | 8, row, column  # odd, in cache lines
-    cdef Square square = Square(n, pitch, <double*>allocate(arena, (n + 1) * pitch, 8), NULL)
+    cdef Py_ssize_t n = pairs.n_rows, pitch = round_up(n, 8) | 8, row  # odd, in cache lines
+    cdef Square square = Square(n, pitch, <double*>allocate(arena, n * pitch, 8))
     cdef void* scratch = allocate(arena, pairs.scratch_bytes, 1)
     cdef int64_t[BLOCK_ROWS] listed
     cdef Span rows = Span(0, 0)
@@ -31,11 +30,7 @@ cdef inline Square new_square(const Pairs* pairs, Arena* arena) noexcept nogil:
             pairs, listed, rows.end - rows.start, Span(0, n), square.values + rows.start * pitch,
             pitch, scratch,
         )
-    square.penalties = square.values + n * pitch
     for row in range(n):
-        square.values[row * pitch + row], square.penalties[row] = INFINITY, 0
-    for column in range(n, round_up(n, 8)):
-        square.penalties[column] = INFINITY
-        for row in range(n):
-            square.values[row * pitch + column] = 0
+        square.values[row * pitch + row] = INFINITY
+        store_some(square.values + row * pitch + n, splat(INFINITY), -n & (LANES - 1))
     return square

@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 from clusterx._kernels.entries cimport offered
-from clusterx._kernels.pairs cimport Pairs, Span, list_rows, pairs_of, row_offset
+from clusterx._kernels.pairs cimport STORE_COST, Pairs, Span, list_rows, pairs_of, row_offset
 from clusterx._kernels.runtime cimport (
     Arena, Monitor, Team, Worker, allocate, count_steps, release, run_tasks, should_stop,
 )
@@ -18,6 +18,8 @@ cdef enum:
     TASKS_PER_THREAD = 4
 
 cdef double TILE_COST = 1e8  # multiply-adds between two looks at the stop flag
+
+store_cost = STORE_COST
 
 ctypedef struct Output:
     const Pairs* pairs

@@ -8,10 +8,11 @@ from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t
 
 from clusterx._kernels.elementary cimport count_bits, power_of
+from clusterx._kernels.fetching cimport fetch_ahead
 from clusterx._kernels.vector cimport (
     LANES, add_byte_products, add_fused_short_products, add_short_products, as_bits, fmadd, if_less,
-    largest_lane, least_lane, less_mask, load, load_some, prefetch, real, splat, store_some,
-    store_transposed, vabs, vec, vmax, vmin,
+    largest_lane, least_lane, less_mask, load, load_first, load_some, prefetch, real, splat,
+    store_some, store_transposed, vabs, vec, vmax, vmin,
 )
 
 
@@ -20,6 +21,7 @@ cdef enum:
     PANEL = PANEL_VECS * LANES
     TILE_ROWS = 6
     TALL_ROWS = 8
+    LONG_ROW = 128
     FETCH_AHEAD = 64  # cells; packing reads more rows at once than the processor follows
 
 # Terms. A struct's type is a compile-time switch; NaN is a missing cell where one is allowed.
@@ -215,6 +217,12 @@ cdef inline Py_ssize_t chunk_columns() noexcept nogil:
     return 128 if sizeof(real) == 4 else 65536
 
 
+cdef inline vec carry(vec* total, vec carried, vec chunk) noexcept nogil:
+    """Compensated summation across chunks. Return what was lost, which starts the next chunk."""
+    total[0] = carried + chunk
+    return if_less(total[0], splat(INFINITY), chunk - (total[0] - carried), splat(0))
+
+
 cdef inline void accumulate(
     Term* term, Strip* strip, const real* panel, Py_ssize_t start, Py_ssize_t end, vec* sums
 ) noexcept nogil:
@@ -226,7 +234,7 @@ cdef inline void accumulate(
     )
     cdef bint has_carried = False
     cdef vec[TILE_ROWS * PANEL_VECS] running
-    cdef vec x, carried
+    cdef vec x
     cdef Py_ssize_t column, stop
     cdef int row, v, i
     for i in range(height * n_vecs):
@@ -243,13 +251,54 @@ cdef inline void accumulate(
                     )
         if stop == end:
             break
-        # Compensated summation across chunks: what the carry loses starts the next chunk.
         for i in range(height * n_vecs):
-            carried = sums[i] if has_carried else splat(0)
-            x = carried + running[i]
-            sums[i] = x
-            running[i] = if_less(x, splat(INFINITY), running[i] - (x - carried), splat(0))
+            running[i] = carry(sums + i, sums[i] if has_carried else splat(0), running[i])
         has_carried = True
         start = stop
     for i in range(height * n_vecs):
         sums[i] = sums[i] + running[i] if has_carried else running[i]
+
+
+cdef inline void square_gaps_unpacked(
+    const real* x, const real* rows, Py_ssize_t width, vec* sums
+) noexcept nogil:
+    """What `accumulate` gives for one row and PANEL consecutive ones, which need no panel."""
+    cdef vec[PANEL_VECS] running
+    cdef vec[LANES] gaps, by_column
+    cdef Py_ssize_t column = 0, ahead
+    cdef vec own
+    cdef int v, lane
+    for v in range(PANEL_VECS):
+        running[v] = sums[v] = splat(0)
+    while column + LANES <= width:
+        own = load(x + column)
+        ahead = FETCH_AHEAD + (0 if column + FETCH_AHEAD < width else (PANEL - 1) * width)
+        for v in range(PANEL_VECS):
+            for lane in range(LANES):
+                gaps[lane] = load(rows + (v * LANES + lane) * width + column) - own
+                if width > LONG_ROW:
+                    prefetch(rows + (v * LANES + lane) * width + column + ahead)
+            store_transposed(gaps, LANES, <real*>by_column, LANES)
+            for lane in range(LANES):
+                running[v] = fmadd(by_column[lane], by_column[lane], running[v])
+        if width <= LONG_ROW:
+            fetch_ahead(rows + PANEL * (width + column), PANEL * LANES * sizeof(real))
+        column += LANES
+        if column % chunk_columns() == 0 and column < width:
+            for v in range(PANEL_VECS):
+                running[v] = carry(sums + v, sums[v], running[v])
+    if column < width:
+        own = load_first(x + column, <int>(width - column))
+        fetch_ahead(rows + PANEL * (width + column), PANEL * (width - column) * sizeof(real))
+        for v in range(PANEL_VECS):
+            for lane in range(LANES):
+                gaps[lane] = load_first(
+                    rows + (v * LANES + lane) * width + column, <int>(width - column)
+                ) - own
+            store_transposed(gaps, LANES, <real*>by_column, LANES)
+            for lane in range(LANES):
+                if column + lane == width:
+                    break
+                running[v] = fmadd(by_column[lane], by_column[lane], running[v])
+    for v in range(PANEL_VECS):
+        sums[v] = sums[v] + running[v]

@@ -129,6 +129,7 @@ cdef class TreePairs:
                 pair_cost=8,
                 square=NULL,
                 square_pitch=0,
+                has_fault=False,
             ),
             &starts[0], <int32_t*>allocate(&self.arena, n, sizeof(int32_t)),
             <double*>allocate(&self.arena, n, sizeof(double)),

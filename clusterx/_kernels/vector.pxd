@@ -34,7 +34,7 @@ cdef extern from "primitives.h" nogil:
     vec vmax(vec a, vec b)  # b where either is NaN
     vec if_less(vec a, vec b, vec then, vec otherwise)
     unsigned less_mask(vec a, vec b)  # a bit per lane
-    real largest_lane(vec v)
+    vec spread_least(vec v)  # to every lane
     vec lookup(const real* table, Py_ssize_t n, const int32_t* places)  # may read to 32 ceil(n/32)
     int list_lanes(int32_t* out, int32_t first, unsigned mask)  # first + lane; may write LANES
     vec zip_low(vec a, vec b)  # a0 b0 a1 b1 ...
@@ -75,12 +75,16 @@ cdef inline Py_ssize_t round_up(Py_ssize_t n, Py_ssize_t step) noexcept nogil:
     return ceil_div(n, step) * step
 
 
-cdef inline real least_lane(vec v) noexcept nogil:
-    return -largest_lane(-v)
-
-
 cdef inline real first_lane(vec v) noexcept nogil:
     return (<real*>&v)[0]
+
+
+cdef inline real least_lane(vec v) noexcept nogil:
+    return first_lane(spread_least(v))
+
+
+cdef inline real largest_lane(vec v) noexcept nogil:
+    return -least_lane(-v)
 
 
 cdef inline unsigned first_lanes(Py_ssize_t n) noexcept nogil:

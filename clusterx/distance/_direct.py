@@ -16,16 +16,18 @@ _OF_DIFFERENCES = ("euclidean", "sqeuclidean", "manhattan", "chebyshev", "canber
 def measurer_for(
     metric: str | None, itemsize: int, width: int, is_similarity: bool = False
 ) -> direct.Measurer | None:
+    if metric == "precomputed":
+        return None
     name, dtype = resolve(metric), np.dtype(f"f{itemsize}")
     if not isinstance(name, str) or not (name in _OF_DIFFERENCES or _recipes.is_angle(name)):
         return None
     scales = _recipes.is_angle(name)
     recipe = _recipes.of_angles(name, width, dtype) if scales else _recipes.of_gaps(name, width)
     return direct.Measurer(
-        _kernels.load("rows", itemsize),
-        _kernels.load("dense_pairs", itemsize),
+        lambda module: _kernels.load(module, itemsize),
         store,
         recipe._replace(is_similarity=is_similarity),
+        _recipes.watchful(name, width, dtype) if name in _recipes.PASSING_ON_FAULTS else None,
         scales,
         "correlation" in name,
         _recipes.SAFE_TO_SQUARE[dtype],

@@ -10,7 +10,6 @@ from clusterx._base.job import Job
 from clusterx._base.types import Array
 from clusterx._kernels import store
 
-_STORE_COST = 12  # per distance, in multiply-adds
 _COST_TO_MIRROR = 100  # a cheaper distance is computed faster than it is copied across
 
 
@@ -29,6 +28,7 @@ class Recipe(NamedTuple):
     rescales_missing: bool = False
     if_unused: float = math.nan
     is_similarity: bool = False
+    watches: bool = False
     parameters: Array | None = None
 
 
@@ -61,7 +61,7 @@ class Pairs(NamedTuple):
 def dense_pairs(prepared: Prepared, dtype: np.dtype[Any], job: Job) -> Pairs:
     x, y, recipe = prepared
     kernel = _kernels.load("dense_pairs", x.itemsize)
-    source = kernel.DensePairs(x, y, recipe, job.sized(_STORE_COST * y.size))
+    source = kernel.DensePairs(x, y, recipe, job.sized(store.store_cost * y.size))
     may_be_nan = recipe.n_mask_words > 0 or recipe.sum == "capped_gaps_over_use"
     return Pairs(source, len(x), len(y), dtype, x is y, may_be_nan, None, prepared)
 
@@ -70,7 +70,7 @@ def store_pairs(pairs: Pairs, out: Array, job: Job) -> None:
     """Fill a 1-D array in condensed order, or a matrix with its first rows."""
     # A lone row still pays for packing the other side.
     n_pairs = out.size + 8 * max(pairs.n_rows, pairs.n_columns)
-    job.sized(n_pairs * ((cost := pairs.pair_cost) + _STORE_COST))
+    job.sized(n_pairs * ((cost := pairs.pair_cost) + store.store_cost))
     mirrors = (
         pairs.is_symmetric and cost >= _COST_TO_MIRROR and out.shape == (pairs.n_rows, pairs.n_rows)
     )

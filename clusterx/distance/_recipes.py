@@ -24,6 +24,7 @@ _NARROW = 16  # columns, up to which differences cost no more than products, and
 _HAVERSINE_MARGIN = 1e-4  # from 0, within which a chord has lost too many digits
 _ANTIPODE_MARGIN = 1e-3
 
+PASSING_ON_FAULTS = ("euclidean", "sqeuclidean", "manhattan")
 _SUMS = {
     "euclidean": "squares",
     "sqeuclidean": "squares",
@@ -75,10 +76,16 @@ def _differences(name: str, x: Table, y: Table, dtype: np.dtype[Any]) -> Prepare
     return both(x, y, lambda table: converted(table.values, dtype), recipe)
 
 
-def for_any_values(name: str, itemsize: int) -> Recipe:
-    """Of a metric on differences, but for the number of values."""
-    recipe = of_gaps(name, 0)
-    return _guarded(recipe, np.dtype(f"f{itemsize}")) if name == "euclidean" else recipe
+def for_any_values(name: str, width: int, dtype: np.dtype[Any]) -> Recipe:
+    """Of a metric on differences."""
+    recipe = of_gaps(name, width)
+    return _guarded(recipe, dtype) if name == "euclidean" else recipe
+
+
+@functools.lru_cache(256)
+def watchful(name: str, width: int, dtype: np.dtype[Any]) -> Recipe:
+    """For unchecked cells, in a metric where one that is not finite shows in the distances."""
+    return for_any_values(name, width, dtype)._replace(watches=True)
 
 
 def _guarded(recipe: Recipe, dtype: np.dtype[Any]) -> Recipe:

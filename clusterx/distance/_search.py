@@ -46,6 +46,11 @@ def _check_size(pairs: Pairs) -> None:
         raise ValueError(f"X has {pairs.n_columns:,} rows, and the limit is {MAX_ROWS:,}")
 
 
+def check_room(pairs: Pairs, k: int) -> None:
+    n_bytes = pairs.n_rows * k * (4 + store.itemsize(pairs.source))
+    check_fits(n_bytes, "The neighbours", "Search blocks of queries.")
+
+
 def _work(pairs: Pairs, by_tree: bool) -> float:
     return (
         2000 * (pairs.n_rows + pairs.n_columns)
@@ -82,7 +87,9 @@ class KeptTree:
         return kept[1]
 
 
-def _nearest(pairs: Pairs, k: int, tree: object, is_mutual: bool, job: Job) -> tuple[Labels, Array]:
+def nearest_columns(
+    pairs: Pairs, k: int, tree: object, is_mutual: bool, job: Job
+) -> tuple[Labels, Array]:
     indices = np.empty((pairs.n_rows, k), np.int32)
     distances = np.empty((pairs.n_rows, k), f"f{store.itemsize(pairs.source)}")
     job.sized(_work(pairs, tree is not None) + 100 * k * pairs.n_rows)
@@ -96,19 +103,18 @@ def nearest_in(
 ) -> tuple[Labels, Array]:
     """The k nearest columns, by (distance, index). If `others` is `items`, not the row itself."""
     _check_size(pairs)
-    itemsize, tree = store.itemsize(pairs.source), None
-    check_fits(pairs.n_rows * k * (4 + itemsize), "The neighbours", "Search blocks of queries.")
-    is_mutual = others is items
+    check_room(pairs, k)
+    tree, is_mutual = None, others is items
     if kept is not None:
         tree = kept.serving(pairs, items, others, job)
     elif suits_tree(pairs, items, others):
         tree = _new_tree(pairs, job)
     if tree is None and (fewer := without_twins(pairs, k + is_mutual, is_mutual, job)):
-        indices, distances = _nearest(fewer[0], k, None, is_mutual, job)
+        indices, distances = nearest_columns(fewer[0], k, None, is_mutual, job)
         indices = fewer[2].rows.astype(np.int32)[indices][fewer[1].places]
         distances = distances[fewer[1].places]
     else:
-        indices, distances = _nearest(pairs, k, tree, is_mutual, job)
+        indices, distances = nearest_columns(pairs, k, tree, is_mutual, job)
     if not distances[:, -1].max() < math.inf:
         row = items.name_row(int(np.argmax(distances[:, -1] == math.inf)))
         raise ValueError(f"{row} has no usable column in common with the others, or is too far out")

@@ -1,14 +1,13 @@
 """Exact neighbour search."""
 
 import dataclasses
-from typing import Any
 
 import numpy as np
 
-from clusterx import _kernels
 from clusterx._base import arguments
 from clusterx._base.cells import FLOAT64
-from clusterx._base.gate import Table, matched, small_table
+from clusterx._base.frames import bare_pair
+from clusterx._base.gate import Table, matched
 from clusterx._base.job import Job
 from clusterx._base.result import Result
 from clusterx._base.summaries import counted
@@ -20,7 +19,7 @@ from clusterx.distance._engine import Pairs
 from clusterx.distance._items import Items, as_items, finite_pairs
 from clusterx.distance._matrix import Matrix, distances_to
 from clusterx.distance._sources import read_rows
-from clusterx.distance._tall import PASSING_ON_FAULTS, to_few_rows
+from clusterx.distance._tall import nearest_to_few_rows
 from clusterx.distance.metrics import Metric
 
 
@@ -98,31 +97,15 @@ def knn(
     >>> found.indices[2], found.distances[2]
     (array([3, 1], dtype=int32), array([2., 4.]))
     """
-    job = Job(n_threads, progress)
-    if progress is False and (found := _for_one_query(X, k, queries, metric, job)) is not None:
-        return found
+    if progress is False:
+        rows, asked = bare_pair(X, queries)
+        found = direct.nearest(rows, k, asked, metric, n_threads, measurer_for, Neighbors)
+        if found is not None:
+            return found
+    job, k = Job(n_threads, progress), arguments.whole_number(k, "k", 1)
+    if progress is False and (lists := nearest_to_few_rows(X, k, queries, metric, job)):
+        return Neighbors(*lists)
     return k_nearest(X, k, queries, metric, job)
-
-
-def _for_one_query(X: Any, k: Any, query: Any, metric: Metric | None, job: Job) -> Neighbors | None:
-    """By the short ways of `cdist`. None for other input, and after a fault."""
-    if not (type(query) is type(X) is np.ndarray and query.ndim == X.ndim == 2 and len(query) == 1):
-        return None
-    may_be_distances = len(X) == X.shape[1] or (type(metric) is str and metric == "precomputed")
-    if may_be_distances or not (type(k) is int and 0 < k <= len(X) <= _search.MAX_ROWS):
-        return None
-    line = direct.distances(X, query, metric, False, job.requested_threads, measurer_for)
-    if (
-        line is None
-        and metric in (None, *PASSING_ON_FAULTS)
-        and (y := small_table(query, "queries"))
-    ):
-        line = to_few_rows(X, y, metric, job)
-    if line is None:
-        return None
-    indices, distances = np.empty((1, k), np.int32), np.empty((1, k), line.dtype)
-    _kernels.load("nearest", line.itemsize).nearest_in_line(line, indices, distances)
-    return Neighbors(indices, distances)
 
 
 def k_nearest(

@@ -3,6 +3,7 @@
 import numpy as np
 
 from clusterx._base.arguments import one_of
+from clusterx._base.frames import bare, bare_pair
 from clusterx._base.job import Job
 from clusterx._base.memory import result_array
 from clusterx._base.types import Array, Bar, Floats, TableLike
@@ -58,7 +59,8 @@ def pdist(
     array([ 5., 10.,  5.])
     """
     if out is None and progress is False:
-        found = direct.distances(X, X, metric, True, n_threads, measurer_for)
+        cells = bare(X)
+        found = direct.distances(cells, cells, metric, True, n_threads, measurer_for)
         if found is not None:
             return found
     job = Job(n_threads, progress)
@@ -99,7 +101,7 @@ def cdist(
            [5.]])
     """
     if out is None and progress is False:
-        found = direct.distances(X, Y, metric, False, n_threads, measurer_for)
+        found = direct.distances(*bare_pair(X, Y), metric, False, n_threads, measurer_for)
         if found is not None:
             return found
     job = Job(n_threads, progress)
@@ -140,7 +142,8 @@ def similarity(
     """
     metric = _MEASURES[one_of(measure, "measure", _MEASURES)]
     if progress is False:
-        found = direct.distances(X, X, metric, False, n_threads, similarity_measurer_for)
+        cells = bare(X)
+        found = direct.distances(cells, cells, metric, False, n_threads, similarity_measurer_for)
         if found is not None:
             return found
     job = Job(n_threads, progress)

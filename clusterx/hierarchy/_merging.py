@@ -13,18 +13,18 @@ from clusterx._base.memory import check_fits
 from clusterx._base.steps import Steps, running
 from clusterx._base.types import Array
 from clusterx._kernels import linking
-from clusterx.distance._engine import Pairs
+from clusterx.distance._engine import Pairs, Recipe
 from clusterx.distance._items import Items, finite_pairs, first_line, stored_matrix, sweep_cost
 from clusterx.distance._matrix import matrix_pairs
-from clusterx.distance._recipes import for_any_values
+from clusterx.distance._recipes import for_any_values, of_gaps
 from clusterx.distance.metrics import Metric
 
+METHODS = ("single", "complete", "average", "weighted", "rms", "ward", "centroid", "median")
 BY_CENTERS = ("ward", "centroid", "median")
 _ON_SQUARES = (*BY_CENTERS, "rms")
 # Distances are scaled to about this power of 2, where squares can be summed and small ones survive.
 _DISTANCE_EXPONENT = 430
 _WIDEST_RANGE = 1e280
-_FEW_ROWS = 200
 _TREE_COST = 2000  # per row, in multiply-adds
 
 
@@ -57,30 +57,14 @@ def merge_all(
     return matrix
 
 
-def merge_few(table: Table, method: str, metric: str) -> Array | None:
-    """The same without steps, if the table takes less time than those."""
-    n, width = table.values.shape
-    if not (1 < n <= _FEW_ROWS and n != width and _is_ordinary(table)):
-        return None  # a square table might be distances
-    if not _suits_points(table, method, metric, True):
-        return None
-    connect_linking()
-    return linking.link_few(table.values, table.largest, method, metric)
-
-
-def _is_ordinary(table: Table) -> bool:
-    return table.largest < 1e100 and table.largest < 1e100 * table.least
-
-
 def _suits_matrix(table: Table) -> bool:
-    """Distances are read more than once, so wide rows' are stored if that takes no more memory."""
-    return table.width >= 64 and 8 * table.n_rows**2 <= max(table.values.nbytes, 1 << 21)
+    return linking.suits_matrix(table.n_rows, table.width, table.values.itemsize)
 
 
 def _suits_points(table: Table, method: str, metric: Metric, in_cache: bool) -> bool:
     if metric not in linking.METRICS or method == "rms" or _suits_matrix(table):
         return False
-    if in_cache and _is_ordinary(table):
+    if in_cache and linking.is_ordinary(table.least, table.largest):
         return True
     if method == "single":
         return linking.suits_tree(table.n_rows, table.width, linking.method_number(method))
@@ -89,7 +73,12 @@ def _suits_points(table: Table, method: str, metric: Metric, in_cache: bool) -> 
 
 @functools.cache
 def connect_linking() -> None:
-    linking.connect(_kernels.load, for_any_values)
+    linking.connect(_kernels.load, _recipes, METHODS)
+
+
+def _recipes(itemsize: int) -> list[Recipe]:
+    dtype = np.dtype(f"f{itemsize}")
+    return [*(for_any_values(name, 0, dtype) for name in linking.METRICS), of_gaps("euclidean", 0)]
 
 
 def _by_points(
@@ -104,7 +93,9 @@ def _by_points(
     connect_linking()
     rows = converted(table.values, float_type(table.values.dtype))
     by_tree = linking.suits_tree(len(rows), table.width, linking.method_number(method))
-    call = linking.PointCall(rows, table.largest, weights, method, metric, in_cache, matrix)
+    call = linking.PointCall(
+        rows, (table.least, table.largest), weights, method, metric, in_cache, matrix
+    )
     return running(call, len(rows) * (_TREE_COST + (0 if by_tree else rows.size)))
 
 

@@ -8,18 +8,18 @@ import numpy as np
 
 from clusterx._base import arguments, frames
 from clusterx._base.cells import Columns
-from clusterx._base.gate import as_weights, small_table
+from clusterx._base.gate import as_weights
 from clusterx._base.job import Job
 from clusterx._base.steps import Steps, run
 from clusterx._base.types import Array, Bar, TableLike
+from clusterx._kernels import linking
 from clusterx.distance._items import Items, as_items
 from clusterx.distance._search import nearest_among
 from clusterx.distance.metrics import Metric, resolve
-from clusterx.hierarchy._merging import BY_CENTERS, merge_all, merge_few
+from clusterx.hierarchy._merging import BY_CENTERS, METHODS, connect_linking, merge_all
 from clusterx.hierarchy._nodes import with_guests
 from clusterx.hierarchy.tree import MAX_LEAVES, Tree, leaf_names
 
-METHODS = ("single", "complete", "average", "weighted", "rms", "ward", "centroid", "median")
 _WIDEST_WEIGHTS = 1e100
 
 
@@ -73,14 +73,12 @@ def linkage(
     >>> tree.heights, tree.cut(2)
     (array([1. , 2. , 5.5]), array([0, 0, 1, 1], dtype=int32))
     """
+    if weights is None and names is None and cache_bytes is None and progress is False:
+        connect_linking()
+        cells = X if type(X) is np.ndarray or frames.row_names(X) else frames.bare(X)
+        if (tree := linking.link_few(cells, method, metric, n_threads, Tree)) is not None:
+            return tree
     job = Job(n_threads, progress)
-    is_plain = weights is None and names is None and cache_bytes is None and progress is False
-    if is_plain and (metric is None or type(metric) is str) and (table := small_table(X, "X")):
-        check_method(method, metric)
-        if (
-            matrix := merge_few(table, method, "euclidean" if metric is None else metric)
-        ) is not None:
-            return Tree(matrix, method)
     steps = linkage_steps(
         X, job, method=method, metric=metric, weights=weights, names=names, cache_bytes=cache_bytes
     )

@@ -8,7 +8,7 @@ from clusterx._base.job import Job
 from clusterx._base.steps import Steps, run, together, with_defaults
 from clusterx._base.types import TableLike
 from clusterx.distance.metrics import Metric
-from clusterx.hierarchy.linkage import METHODS as LINKAGES
+from clusterx.hierarchy._merging import METHODS as LINKAGES
 from clusterx.hierarchy.linkage import linkage, linkage_steps
 from clusterx.hierarchy.tree import TreeCut
 from clusterx.mixture.gaussian import gaussian_mixture, mixture_steps

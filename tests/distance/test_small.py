@@ -6,7 +6,7 @@ import pytest
 
 import clusterx as cx
 from clusterx.distance import pairwise
-from clusterx.hierarchy.linkage import BY_CENTERS, METHODS
+from clusterx.hierarchy._merging import BY_CENTERS, METHODS
 
 pytestmark = pytest.mark.kernel
 METRICS = [None, "sqeuclidean", "cityblock", "chebyshev", "canberra", "cosine", "abs_correlation"]
@@ -38,7 +38,9 @@ def test_one_step_gives_the_general_paths_bits(metric, dtype, layout, m, d, monk
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
-@pytest.mark.parametrize(("n", "k"), [(2, 1), (9, 8), (17, 3), (128, 12), (129, 12), (128, 13)])
+@pytest.mark.parametrize(
+    ("n", "k"), [(2, 1), (9, 8), (17, 3), (128, 12), (256, 12), (257, 12), (99, 13)]
+)
 def test_few_neighbours_among_few_rows(n, k, dtype):
     X = np.random.default_rng(n).integers(4, size=(n, 3)).astype(dtype)
     for queries in (None, normal(70, 3, dtype).round()):
@@ -49,6 +51,56 @@ def test_few_neighbours_among_few_rows(n, k, dtype):
         found = cx.knn(X, k, queries=queries, metric="euclidean")
         np.testing.assert_array_equal(found.indices, order)
         np.testing.assert_array_equal(found.distances, np.take_along_axis(D, order, 1))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "manhattan"])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize(
+    ("n", "d"), [(33, 1), (47, 8), (100, 129), (70, 256), (1001, 300), (90_001, 3)]
+)
+def test_a_lone_row_gives_the_bits_that_it_has_among_others(n, d, dtype, metric):
+    X = normal(n, d, dtype)
+    expected = cx.cdist(X[:9], X, metric, progress=None)[:1]
+    np.testing.assert_array_equal(cx.cdist(X[:1], X, metric), expected, strict=True)
+    np.testing.assert_array_equal(cx.cdist(X, X[:1], metric), expected.T, strict=True)
+    found, order = cx.knn(X, 10, queries=X[:1], metric=metric), expected.argsort(kind="stable")
+    np.testing.assert_array_equal(found.indices, order[:, :10])
+    np.testing.assert_array_equal(found.distances, expected[:, order[0, :10]], strict=True)
+    assert not found.indices.flags.writeable
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "manhattan"])
+@pytest.mark.parametrize(("cell", "fault"), [(np.nan, "missing"), (-np.inf, "infinite")])
+@pytest.mark.parametrize("n", [3, 100, 100_001])
+@pytest.mark.parametrize("m", [1, 2, 7])
+def test_a_bad_cell_is_named_though_the_table_is_not_scanned(n, m, cell, fault, metric):
+    for row in (0, n // 2, n - 1):
+        X, few = normal(n, 5), normal(m, 5)
+        X[row, 4] = cell
+        for call in (
+            lambda X, few: cx.knn(X, 2, queries=few, metric=metric),
+            lambda X, few: cx.cdist(X, few, metric),
+        ):
+            with pytest.raises(ValueError, match=f"row {row}, column 4 of X is {fault}"):
+                call(X, few)
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+@pytest.mark.parametrize("n", [100, 100_001])
+def test_a_lone_query_takes_any_magnitudes(n, scale):
+    X = normal(n, 3)
+    found, expected = (cx.knn(X * each, 4, queries=X[:1] * each) for each in (scale, 1))
+    np.testing.assert_array_equal(found.indices, expected.indices)
+    np.testing.assert_allclose(found.distances / scale, expected.distances)
+
+
+def test_small_frames_keep_what_their_names_say():
+    X = normal(20, 3)
+    frame = pd.DataFrame(X, columns=list("abc"), index=range(5, 25))
+    assert cx.linkage(frame).names == tuple(range(5, 25))
+    np.testing.assert_allclose(cx.cdist(frame, frame[list("cab")]), cx.cdist(X, X))
+    np.testing.assert_array_equal(cx.cdist(X, frame), cx.cdist(X, X))
+    assert cx.knn(frame, 1, queries=frame[list("cab")]).distances.max() == 0
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -11,7 +11,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 
 import clusterx as cx
-from clusterx.hierarchy.linkage import METHODS
+from clusterx.hierarchy._merging import METHODS
 
 import frozen
 import naive

@@ -6,7 +6,7 @@
 #   centers   a space: centres and sizes, searched by k-d tree or by tiles (`center_search`)
 #   rows      a space: rows of distances, computed on demand (`row_loading`) and held up to a cap
 #             (`row_store`), with the Lance-Williams update (`update`)
-#   in_cache  a space: the whole matrix of a few rows, with the same update
+#   in_cache  both, for a few rows: the closest pair in their whole matrix, with the same update
 #
 # An order asks about clusters in batches, which fill the vectors and the threads. Batches depend
 # on the input alone, and so does the result.

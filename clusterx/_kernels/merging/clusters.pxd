@@ -105,7 +105,8 @@ cdef inline bint must_end(Clusters* clusters) noexcept nogil:
     return clusters.arena.failed or should_stop(clusters.team)
 
 
-cdef inline Merge merge_nearest(Clusters* clusters, int32_t cluster) noexcept nogil:
+cdef inline Merge begin_merge(Clusters* clusters, int32_t cluster) noexcept nogil:
+    """With its nearest."""
     cdef int32_t other = clusters.slots[cluster].nearest
     cdef bint stays = clusters.slots[cluster].size >= clusters.slots[other].size
     cdef Slot* kept = clusters.slots + (cluster if stays else other)
@@ -123,9 +124,20 @@ cdef inline Merge merge_nearest(Clusters* clusters, int32_t cluster) noexcept no
         if dropped.born > 0:
             height = max(height, clusters.edges[dropped.born - 1].length)
     clusters.edges[clusters.n_merged] = Edge(height, merge.kept, merge.dropped)
-    clusters.join(clusters, &merge)
+    return merge
+
+
+cdef inline void end_merge(Clusters* clusters, Merge merge) noexcept nogil:
+    cdef Slot* kept = clusters.slots + merge.kept
+    cdef Slot* dropped = clusters.slots + merge.dropped
     clusters.n_merged += 1
     kept.weight += dropped.weight
     kept.size += dropped.size
     kept.born, dropped.born = <int32_t>clusters.n_merged, INT32_MAX
+
+
+cdef inline Merge merge_nearest(Clusters* clusters, int32_t cluster) noexcept nogil:
+    cdef Merge merge = begin_merge(clusters, cluster)
+    clusters.join(clusters, &merge)
+    end_merge(clusters, merge)
     return merge

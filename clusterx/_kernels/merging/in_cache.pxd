@@ -1,63 +1,135 @@
-# The space of a few rows: their whole matrix, in which a merge rewrites a row and its column.
+# A few rows: their whole matrix, in which a merge rewrites a row and its column.
+#
+# The order is that of `closest`, for every method, with a line of keys in the heap's place. The
+# living clusters keep the first rows and columns, so the matrix shrinks as they merge.
 
-from libc.math cimport INFINITY
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int32_t
 
 from clusterx._kernels.merging.clusters cimport (
-    WARD, Clusters, Merge, note_nearest, open_slots, uses_squares,
+    WARD, Clusters, Merge, Method, begin_merge, end_merge, is_current, note_nearest, open_slots,
+    uses_squares,
 )
-from clusterx._kernels.merging.update cimport Step, fold_lines, step_of
+from clusterx._kernels.merging.update cimport Step, step_of, update
 from clusterx._kernels.pairs cimport Pairs
-from clusterx._kernels.runtime cimport allocate
-from clusterx._kernels.scanning cimport Nearest, nearest_in_line
+from clusterx._kernels.runtime cimport allocate, count_steps
+from clusterx._kernels.scanning cimport (
+    Nearest, Scan, nearest_in_line, nearest_of, new_scan, scan_next, set_in_line,
+)
 from clusterx._kernels.square cimport Square, new_square
-from clusterx._kernels.vector cimport LANES, ceil_div, load, splat, store, vec
+from clusterx._kernels.vector cimport (
+    LANES, ceil_div, if_less, load, splat, store, vec,
+)
 
-
-cdef enum:
-    CHAINS = 32
 
 ctypedef struct InCache:
-    Clusters clusters
-    Square square
-    double* weights  # by column
-    int32_t* living  # the slots, in no order
-    int32_t* places  # by slot, among those
+    Square square  # of the living clusters
+    double* weights  # by column, as are the next two
+    double* keys  # the last known distances to the nearest; NaN while one is in hand
+    int32_t* slots
+    int32_t* columns  # by slot
 
 
-cdef inline void find_in_square(void* space, const int32_t* wanted, Py_ssize_t n) noexcept nogil:
-    cdef InCache* own = <InCache*>space
-    cdef Square square = own.square
-    cdef Nearest nearest
-    cdef Py_ssize_t i
-    for i in range(n):
-        nearest = nearest_in_line(
-            square.values + wanted[i] * square.pitch, square.penalties, square.n
+cdef inline void scan_up_to(Scan* scan, vec values, Py_ssize_t n) noexcept nogil:
+    scan_next(scan, if_less(scan.numbers, splat(n), values, splat(INFINITY)))
+
+
+cdef inline Nearest search_line(const double* line, Py_ssize_t n) noexcept nogil:
+    cdef Scan scan = new_scan()
+    cdef Py_ssize_t v
+    for v in range(ceil_div(n, LANES)):
+        scan_up_to(&scan, load(line + v * LANES), n)
+    return nearest_of(scan)
+
+
+cdef inline void close_gap(InCache* own, Step step) noexcept nogil:
+    """Write the union's column, and move the last cluster to the dropped one's place."""
+    cdef Py_ssize_t n = own.square.n - 1, pitch = own.square.pitch, i
+    cdef double* values = own.square.values
+    cdef double* kept = values + step.kept * pitch
+    cdef double* last = values + n * pitch
+    cdef double* row = values
+    own.square.n, own.weights[step.kept] = n, step.weight
+    own.weights[step.dropped], own.slots[step.dropped] = own.weights[n], own.slots[n]
+    own.columns[own.slots[n]] = step.dropped
+    last[step.kept], last[step.dropped] = kept[n], INFINITY
+    kept[step.dropped], kept[step.kept] = kept[n], INFINITY
+    for i in range(ceil_div(n, LANES)):
+        store(values + step.dropped * pitch + i * LANES, load(last + i * LANES))
+    for i in range(ceil_div(n, 2)):  # the row after the last is no longer of use
+        row[step.kept], row[step.dropped] = kept[2 * i], last[2 * i]
+        row[pitch + step.kept], row[pitch + step.dropped] = kept[2 * i + 1], last[2 * i + 1]
+        row += 2 * pitch
+
+
+cdef inline double noted(
+    Clusters* clusters, const InCache* own, int32_t slot, Nearest nearest
+) noexcept nogil:
+    """Return the slot's key. Where all its distances have overflowed, any other will do."""
+    if nearest.square == INFINITY:
+        note_nearest(clusters, slot, own.slots[own.slots[0] == slot], INFINITY)
+        return DBL_MAX
+    note_nearest(clusters, slot, own.slots[nearest.place], nearest.square)
+    return nearest.square
+
+
+cdef inline Nearest fold_line(const InCache* own, Method method, Step step) noexcept nogil:
+    """Into the first of the two lines, and search it. Their own columns are not finite."""
+    cdef double* first = own.square.values + min(step.kept, step.dropped) * own.square.pitch
+    cdef const double* kept = own.square.values + step.kept * own.square.pitch
+    cdef const double* dropped = own.square.values + step.dropped * own.square.pitch
+    cdef Py_ssize_t n = own.square.n, v
+    cdef Scan scan = new_scan()
+    cdef vec folded
+    for v in range(ceil_div(n, LANES)):
+        folded = update(
+            method, &step, load(kept + v * LANES), load(dropped + v * LANES),
+            load(own.weights + v * LANES),
         )
-        note_nearest(&own.clusters, wanted[i], <int32_t>nearest.place, nearest.square)
+        store(first + v * LANES, folded)
+        scan_up_to(&scan, folded, n)
+    return nearest_of(scan)
 
 
-cdef inline void join_in_square(void* space, const Merge* merge) noexcept nogil:
-    cdef InCache* own = <InCache*>space
-    cdef Square square = own.square
-    cdef Step step = step_of(own.clusters.method, merge)
-    cdef Py_ssize_t n_living = square.n - own.clusters.n_merged - 1, i
-    cdef double* line = square.values + step.kept * square.pitch
-    cdef double* column = square.values + step.kept
-    cdef int32_t* living = own.living
-    fold_lines(
-        own.clusters.method, step, line, square.values + step.dropped * square.pitch, own.weights,
-        square.n,
-    )
-    own.weights[step.kept], square.penalties[step.dropped] = step.weight, INFINITY
-    living[own.places[step.dropped]] = living[n_living]
-    own.places[living[n_living]] = own.places[step.dropped]
-    for i in range(n_living):
-        column[living[i] * square.pitch] = line[living[i]]
-    line[step.kept] = INFINITY
+cdef inline void merge_in_square(Clusters* clusters, InCache own, Method method) noexcept nogil:
+    """The next least key is sought beside a line's nearest, since each takes long to come out."""
+    cdef int32_t slot = own.slots[nearest_in_line(own.keys, own.square.n).place], following_slot
+    cdef int32_t column, other
+    cdef Nearest nearest, following
+    cdef Merge merge
+    cdef Step step
+    cdef double key
+    while own.square.n > 1:
+        column = own.columns[slot]
+        set_in_line(own.keys, column, NAN)
+        if is_current(clusters, slot):
+            other = own.columns[clusters.slots[slot].nearest]
+            set_in_line(own.keys, other, NAN)
+            following = nearest_in_line(own.keys, own.square.n)
+            following_slot = own.slots[following.place]
+            merge = begin_merge(clusters, slot)
+            end_merge(clusters, merge)
+            step, slot = step_of(method, &merge), merge.kept
+            step.kept, step.dropped = own.columns[step.kept], own.columns[step.dropped]
+            nearest = fold_line(&own, method, step)
+            key = noted(clusters, &own, slot, nearest)
+            step.kept, step.dropped = min(column, other), max(column, other)
+            set_in_line(own.keys, step.dropped, own.keys[own.square.n - 1])
+            set_in_line(own.keys, own.square.n - 1, NAN)
+            close_gap(&own, step)
+            own.slots[step.kept], own.columns[slot] = slot, step.kept
+        else:
+            following = nearest_in_line(own.keys, own.square.n)
+            following_slot = own.slots[following.place]
+            nearest = search_line(own.square.values + column * own.square.pitch, own.square.n)
+            key = noted(clusters, &own, slot, nearest)
+        if following.square < key:
+            set_in_line(own.keys, own.columns[slot], key)
+            slot = following_slot
 
 
-cdef inline void start_lines(InCache* own, double unit, bint squares, bint weighs) noexcept nogil:
+cdef inline void start_lines(InCache own, double unit, bint squares, bint weighs) noexcept nogil:
     """From the source's distances to the method's."""
     cdef Square square = own.square
     cdef double* line
@@ -74,24 +146,32 @@ cdef inline void start_lines(InCache* own, double unit, bint squares, bint weigh
             store(line + v * LANES, distance)
 
 
-cdef inline void open_in_cache(
-    InCache* own, const Pairs* pairs, const double* weights, double unit, bint are_squares
+cdef inline void merge_in_cache(
+    Clusters* clusters, const Pairs* pairs, const double* weights, double unit, bint are_squares
 ) noexcept nogil:
-    cdef Clusters* clusters = &own.clusters
-    cdef Py_ssize_t n = clusters.n, i
-    clusters.find, clusters.join, clusters.best_batch = find_in_square, join_in_square, CHAINS
+    """The edges come in the order of the hierarchy."""
+    cdef Py_ssize_t n = clusters.n, pitch, i
+    cdef Nearest nearest
+    cdef InCache own
     open_slots(clusters, weights, NULL)
     own.square = new_square(pairs, &clusters.arena)
-    own.weights = <double*>allocate(&clusters.arena, own.square.pitch, sizeof(double))
-    own.living = <int32_t*>allocate(&clusters.arena, 2 * n, sizeof(int32_t))
+    pitch = own.square.pitch
+    own.weights = <double*>allocate(&clusters.arena, 3 * pitch, sizeof(double))
     if clusters.arena.failed:
         return
-    own.places = own.living + n
-    for i in range(own.square.pitch):
+    own.keys, own.slots = own.weights + pitch, <int32_t*>(own.weights + 2 * pitch)
+    own.columns = own.slots + n
+    for i in range(pitch):
         own.weights[i] = clusters.slots[i].weight if i < n else 1
-    for i in range(n):
-        own.living[i] = own.places[i] = <int32_t>i
+        own.keys[i] = NAN
     start_lines(
         own, unit, uses_squares(clusters.method) and not are_squares,
         clusters.method == WARD and weights != NULL,
     )
+    for i in range(n):
+        own.slots[i] = own.columns[i] = <int32_t>i
+    for i in range(n):
+        nearest = nearest_in_line(own.square.values + i * pitch, n)
+        own.keys[i] = noted(clusters, &own, <int32_t>i, nearest)
+    merge_in_square(clusters, own, clusters.method)
+    count_steps(clusters.team, n - 1)

@@ -14,6 +14,16 @@ cdef inline void begin_merging(Clusters* clusters, Team* team) noexcept nogil:
     clusters.edges = <Edge*>allocate(&clusters.arena, clusters.n, sizeof(Edge))
 
 
+cdef inline bint write_merges(Clusters* clusters, bint sorts, double* matrix) noexcept nogil:
+    """And free the space. Return False if memory ran out."""
+    if not must_end(clusters):
+        clusters.arena.failed = not write_hierarchy(
+            clusters.edges, clusters.n, sorts, clusters.team, matrix
+        )
+    release(&clusters.arena)
+    return not clusters.arena.failed
+
+
 cdef inline bint finish_merging(
     Clusters* clusters, const int32_t* slot_rows, double* matrix
 ) noexcept nogil:
@@ -25,9 +35,6 @@ cdef inline bint finish_merging(
         merge_by_chains(clusters)
     elif not must_end(clusters):
         merge_by_closest(clusters)
-    if not must_end(clusters):
-        for i in range(clusters.n - 1 if slot_rows != NULL else 0):
-            edges[i].a, edges[i].b = slot_rows[edges[i].a], slot_rows[edges[i].b]
-        clusters.arena.failed = not write_hierarchy(edges, clusters.n, sorts, clusters.team, matrix)
-    release(&clusters.arena)
-    return not clusters.arena.failed
+    for i in range(clusters.n - 1 if slot_rows != NULL and not must_end(clusters) else 0):
+        edges[i].a, edges[i].b = slot_rows[edges[i].a], slot_rows[edges[i].b]
+    return write_merges(clusters, sorts, matrix)

@@ -4,10 +4,11 @@
 from libc.math cimport INFINITY, log
 from libc.stdint cimport int32_t, int64_t
 
-from clusterx._kernels.neighbors cimport FEW_NEIGHBORS, MOST_COLUMNS, PITCH, Neighbors, new_lists
+from clusterx._kernels.neighbors cimport MOST_COLUMNS, PITCH, Neighbors, new_lists
 from clusterx._kernels.pairs cimport (
     BLOCK_ROWS, BLOCK_STEP, Pairs, Span, cached_columns, fill_block, list_rows,
 )
+from clusterx._kernels.picking cimport FEW_COLUMNS, FEW_NEIGHBORS
 from clusterx._kernels.reaching.pool cimport (
     Dealer, Pool, cut_back, empty_pool, is_full, new_dealers, pour,
 )
@@ -44,9 +45,12 @@ cdef inline bint suits_pools(
     const Pairs* pairs, Py_ssize_t k, bint are_rows, Team* team
 ) noexcept nogil:
     """Insertion takes longer, but among one set of rows it needs only half the distances."""
-    cdef double insertion = (k - FEW_NEIGHBORS) * k * log(<double>pairs.n_columns / k + 1)
+    cdef double insertion
+    if pairs.n_columns <= FEW_COLUMNS and k <= FEW_NEIGHBORS:
+        return False
     if count_parts(pairs, k, team) > 1:
         return True
+    insertion = (k - FEW_NEIGHBORS) * k * log(<double>pairs.n_columns / k + 1)
     return 200 * insertion > are_rows * pairs.n_columns * (pairs.pair_cost + 8)
 
 
@@ -65,23 +69,6 @@ cdef inline void admit_line(Pool* pool, const real* line, Span columns) noexcept
     for i in range(pool.n, n):
         distances[i] = line[indices[i]]
     pool.n = n
-
-
-cdef inline void find_in_line(
-    const real* line, Py_ssize_t n, Neighbors lists, Arena* arena
-) noexcept nogil:
-    """For one row whose distances are known."""
-    cdef Dealer* dealer = new_dealers(1, 1, lists.k, MOST_COLUMNS, arena)
-    cdef Span columns = Span(0, 0)
-    if arena.failed:
-        return
-    while columns.end < n:
-        # While the limit is loose, short stretches admit fewer.
-        columns = Span(columns.end, min(columns.end + min(columns.end + 32, <int>MOST_COLUMNS), n))
-        admit_line(dealer.pools, line, columns)
-        if is_full(dealer.pools, lists.k):
-            cut_back(dealer.pools, dealer, False)
-    pour(dealer.pools, dealer, lists.distances, lists.indices)
 
 
 cdef inline void admit_strip(
