@@ -27,6 +27,8 @@ def too_few_rows(
 
 
 def whole_number(value: Any, name: str, least: int, most: int = 2**31 - 1) -> int:
+    if type(value) is int and least <= value <= most:
+        return value
     if isinstance(value, bool) or not isinstance(value, int | np.integer):
         raise TypeError(f"{name} must be a whole number, not {value!r}")
     number = int(value)
@@ -38,7 +40,9 @@ def whole_number(value: Any, name: str, least: int, most: int = 2**31 - 1) -> in
 
 
 def real_number(value: Any, name: str) -> float:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+    if type(value) not in (float, int) and (
+        isinstance(value, bool) or not isinstance(value, numbers.Real)
+    ):
         raise TypeError(f"{name} must be a number, not {value!r}")
     return float(value)
 

@@ -66,8 +66,6 @@ class Rows(NamedTuple):
 
 def mean_and_covariance(rows: Rows, is_full: bool, job: Job) -> tuple[Array, Array]:
     """The mean, and the covariance or its diagonal."""
-    d = len(rows.columns)
-    sums = np.zeros(2 + d + (d * d if is_full else d))
-    job.sized(rows.values.size * (d / 2 * is_full + 16))
-    _kernels.load("mixture", 8).sum_rows(rows, is_full, sums, job)
-    return sums[2 : 2 + d], sums[2 + d :].reshape((d,) * (1 + is_full)) / sums[0]
+    job.sized(rows.values.size * (len(rows.columns) / 2 * is_full + 16))
+    found: tuple[Array, Array] = _kernels.load("mixture", 8).sum_rows(rows, is_full, job)
+    return found

@@ -7,8 +7,6 @@ import numpy as np
 
 from clusterx._base.types import Array
 
-_FEW_CELLS = 1024
-
 
 def is_frame(table: Any) -> bool:
     """Without importing Narwhals, which array users need not wait for."""
@@ -30,13 +28,13 @@ def open_frame(table: Any, name: str) -> Any:
 
 def _shared_cells(table: Any) -> Array | None:
     """pandas 3 locks a view of its own cells, which then have one type: `dtypes` takes 10 us."""
-    if not (hasattr(table, "to_numpy") and table.columns.is_unique):
-        return None
-    n_rows, width = table.shape
-    if width == 1 or n_rows * width > _FEW_CELLS:
+    # Only a hint that asking will cost no copy, so pandas is free to drop it.
+    if not getattr(getattr(table, "_mgr", None), "is_single_block", False):
         return None
     cells: Array = table.values
-    return cells if not cells.flags.writeable and cells.dtype.kind in "biuf" else None
+    is_plain = type(cells) is np.ndarray and cells.ndim == 2 and cells.dtype.kind in "biuf"
+    is_shared = is_plain and cells.shape[1] > 1 and not cells.flags.writeable
+    return cells if is_shared and table.columns.is_unique else None
 
 
 def _plain_pandas_cells(table: Any) -> Array | None:
@@ -52,8 +50,8 @@ def _plain_pandas_cells(table: Any) -> Array | None:
 
 
 def bare(table: Any) -> Any:
-    """A small pandas frame's cells, for a call to which names mean nothing; or else the table."""
-    if type(table) is np.ndarray or not (hasattr(type(table), "iloc") and table.ndim == 2):
+    """A pandas frame's cells, for a call to which names mean nothing; or else the table."""
+    if type(table) is np.ndarray or not hasattr(type(table), "iloc"):
         return table
     cells = _shared_cells(table)
     return table if cells is None else cells

@@ -43,20 +43,21 @@ class Table(NamedTuple):
 
     @property
     def n_rows(self) -> int:
-        return int(self.values.shape[0])
+        n_rows: int = self.values.shape[0]
+        return n_rows
 
     @property
     def width(self) -> int:
-        return int(self.values.shape[1])
+        width: int = self.values.shape[1]
+        return width
 
     @property
     def is_sparse(self) -> bool:
         return type(self.values) is SparseRows
 
     def take(self, rows: Array) -> "Table":
-        return self._replace(
-            values=self.values.take(rows) if self.is_sparse else self.values.take(rows, axis=0)
-        )
+        values = self.values.take(rows) if self.is_sparse else self.values.take(rows, 0)
+        return Table(values, *self[1:])
 
     def dense(self) -> Array:
         """For a few rows."""
@@ -78,8 +79,8 @@ def as_table(
     keeps_maps: bool = False,
 ) -> Table:
     """Check a user's table, and convert it only if kernels cannot read it in place."""
-    if small := small_table(table, name):
-        return small
+    if found := direct.extent_if_ready(table, _scanner):
+        return Table(table, name, None, table.dtype, *found, False)
     if type(table) is Table:  # from one method to another
         return table
     if type(table) is not np.ndarray and is_sparse(table):
@@ -105,12 +106,6 @@ def as_table(
         cells = cells if is_ready(cells, dtype) else _copied(cells, dtype, job)
         extent = magnitudes(cells, job)
     return _checked(Table(cells, name, columns, dtype, *extent), takes_missing)
-
-
-def small_table(table: TableLike, name: str) -> Table | None:
-    """If it is a small array that passes as it is."""
-    found = direct.extent_if_ready(table, _scanner)
-    return None if found is None else Table(table, name, None, table.dtype, *found, False)
 
 
 @functools.cache

@@ -87,7 +87,7 @@ class Input(NamedTuple):
 
 def with_input(result: _Value, X: TableLike, metric: Any = None) -> _Value:
     """Let a result refer to its input, for plots. It is no field, so it is never stored."""
-    if not hasattr(X, "__next__"):
+    if type(X) is np.ndarray or not hasattr(type(X), "__next__"):
         vars(result)["_input"] = Input(X, metric)
     return result
 

@@ -1,5 +1,6 @@
 """Tiles of distances between dense rows, in any metric."""
 
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
@@ -13,7 +14,7 @@ from clusterx._kernels.pairs cimport Pairs, Span, wrap_pairs
 from clusterx._kernels.runtime cimport Arena, Monitor, Team, Worker, allocate, release, run_tasks
 from clusterx._kernels.tile cimport (
     PANEL, PANEL_VECS, TALL_ROWS, TILE_ROWS, FullStrip, OneRow, SquaredGap, Strip, TallStrip,
-    TwoRows, accumulate, height_of, pack_panel, square_gaps_unpacked, vecs_of,
+    TwoRows, accumulate, height_of, pack_narrow, pack_panel, square_gaps_unpacked, vecs_of,
 )
 from clusterx._kernels.vector cimport (
     LANES, ceil_div, first_lanes, less_mask, lowest_bit, prefetch, real, round_up, splat, store,
@@ -62,9 +63,12 @@ cdef void pack_panels(const Source* source, Span columns, real* panels) noexcept
     cdef size_t line
     cdef const real* rows[PANEL]
     for panel in range(ceil_div(columns.end - columns.start, PANEL)):
+        row = columns.start + panel * PANEL
+        if source.picked == NULL and row + PANEL <= columns.end and width <= LANES:
+            pack_narrow(source.y + row * width, <int>width, panels + panel * PANEL * width)
+            continue
         for lane in range(PANEL):
-            row = min(columns.start + panel * PANEL + lane, columns.end - 1)
-            rows[lane] = column_row(source, row)
+            rows[lane] = column_row(source, min(row + lane, columns.end - 1))
         for line in range(min(PANEL * width * sizeof(real), <size_t>8192) // 64):
             prefetch(<const char*>(rows[0] + PANEL * width) + 64 * line)
         pack_panel(rows, width, panels + panel * PANEL * width)
@@ -311,21 +315,33 @@ cdef Pairs* open_pairs(
 OPEN_PAIRS = offered(<void*>open_pairs)
 
 
+cdef Dense dense_of(rows) except *:
+    cdef Py_buffer cells
+    cdef Dense dense
+    cdef bint fits
+    PyObject_GetBuffer(rows, &cells, PyBUF_C_CONTIGUOUS)
+    fits = cells.ndim == 2 and cells.itemsize == sizeof(real)
+    if fits:
+        dense = Dense(cells.buf, cells.shape[0], cells.shape[1], sizeof(real) == 4, 0)
+    PyBuffer_Release(&cells)
+    if not fits:
+        raise TypeError("prepared rows must be a table in the kernel's precision")
+    return dense
+
+
 cdef class DensePairs:
     """The distances from each prepared row of `x` to each of `y`."""
 
     cdef Source source
     cdef Arena arena
-    cdef const real[:, ::1] x, y, parameters
+    cdef object arrays
 
-    def __init__(self, const real[:, ::1] x, const real[:, ::1] y, recipe, Monitor monitor):
-        cdef Dense rows = Dense(&x[0, 0], x.shape[0], x.shape[1], sizeof(real) == 4, 0)
-        cdef Dense others = Dense(&y[0, 0], y.shape[0], y.shape[1], sizeof(real) == 4, 0)
+    def __init__(self, x, y, recipe, Monitor monitor):
+        cdef Dense rows = dense_of(x), others = rows if y is x else dense_of(y)
         cdef const real* parameters = NULL
-        self.x, self.y = x, y
+        self.arrays = x, y, recipe.parameters
         if recipe.parameters is not None:
-            self.parameters = recipe.parameters
-            parameters = &self.parameters[0, 0]
+            parameters = <const real*>dense_of(recipe.parameters).values
         self.source.metric = read_recipe(recipe, rows.width, parameters)
         with nogil:
             open_source(&self.source, rows, others, &monitor.team, &self.arena)

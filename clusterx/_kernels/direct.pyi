@@ -42,5 +42,5 @@ def nearest(
     metric: object,
     n_threads: object,
     measurer_for: Callable[[Any, int, int], Measurer | None],
-    result_type: type[_Result],
-) -> _Result | None: ...
+    result_type: type | None,
+) -> Any: ...

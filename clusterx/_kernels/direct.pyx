@@ -16,6 +16,7 @@ from clusterx._kernels.runtime cimport WORK_FOR_THREADS, allocate, release
 
 cdef enum:
     FEW_ROWS = 8  # against which the cells of a table take long to check
+    MOST_SCANNED = 1 << 18  # values, above which threads help
     MOST_SEARCHED = 200  # rows on both sides, above which a tree may be quicker
 
 import_array()
@@ -47,7 +48,7 @@ def extent_if_ready(array, scanner_for):
     cdef Scanner scanner
     cdef Alone call
     cdef bint passes
-    if not view.is_ready:
+    if not view.is_ready or view.rows.n * view.rows.width > MOST_SCANNED:
         return None
     scanner = scanner_for(4 if view.rows.is_float32 else 8)
     begin_alone(&call)
@@ -158,6 +159,7 @@ def distances(X, Y, metric, bint is_condensed, n_threads, measurer_for):
 
 
 def nearest(X, k, queries, metric, n_threads, measurer_for, type result_type):
+    """Without a type of result, the indices and distances."""
     cdef bint are_rows = queries is None, succeeds
     cdef View y = view_of(X), x = y if are_rows else view_of(queries)
     cdef Py_ssize_t n_nearest
@@ -183,4 +185,6 @@ def nearest(X, k, queries, metric, n_threads, measurer_for, type result_type):
             &call.team,
         ) and not pairs.has_fault
         release(&call.arena)
+    if succeeds and result_type is None:
+        return indices, lengths
     return new_result(result_type, {"indices": indices, "distances": lengths}) if succeeds else None

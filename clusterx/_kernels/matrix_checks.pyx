@@ -1,9 +1,9 @@
 """One pass over a distance matrix, for its range and its symmetry."""
 
-from libc.math cimport fabs
+from libc.math cimport INFINITY, fabs
 
 from clusterx._kernels.arrays cimport address_of
-from clusterx._kernels.pairs cimport row_offset
+from clusterx._kernels.pairs cimport Span, row_offset
 from clusterx._kernels.runtime cimport Arena, Monitor, Worker, allocate, release, run_tasks
 from clusterx._kernels.vector cimport (
     LANES, ceil_div, first_lanes, largest_lane, least_lane, less_mask, load, load_some, real, splat,
@@ -50,41 +50,56 @@ cdef inline bint is_uneven(const Survey* survey, double upper, double lower) noe
 
 
 cdef inline void read_mirror(
-    const Survey* survey, Py_ssize_t first_row, Py_ssize_t first_column, real* mirror
+    const Survey* survey, Span rows, Span columns, real* mirror
 ) noexcept nogil:
-    """Transposed, for a block that does not touch the matrix's edge."""
+    """Transposed, with zeros past the last column."""
     cdef const real* corner
     cdef vec[LANES] block
-    cdef Py_ssize_t down, across
+    cdef Py_ssize_t n_rows = rows.end - rows.start, n_left, down, across
     cdef int lane
-    for down in range(BAND // LANES):
-        corner = survey.values + (first_column + down * LANES) * survey.pitch + first_row
-        for across in range(BAND // LANES):
+    for down in range(ceil_div(columns.end - columns.start, LANES)):
+        corner = survey.values + (columns.start + down * LANES) * survey.pitch + rows.start
+        n_left = columns.end - columns.start - down * LANES
+        for across in range(ceil_div(n_rows, LANES)):
             for lane in range(LANES):
-                block[lane] = load(corner + lane * survey.pitch + across * LANES)
+                block[lane] = splat(0)
+                if lane < n_left:
+                    block[lane] = load_some(
+                        corner + lane * survey.pitch + across * LANES, n_rows - across * LANES
+                    )
             store_transposed(block, LANES, mirror + (across * PITCH + down) * LANES, PITCH)
 
 
 cdef inline bint is_plainly_even(
     const Survey* survey, Py_ssize_t first_row, Py_ssize_t first_column, real* mirror, Range* seen
 ) noexcept nogil:
+    """For a block of finite entries, any on the diagonal being 0."""
     cdef vec allowed = splat(<real>survey.absolute), half = splat(<real>(survey.relative / 2))
-    cdef unsigned are_even = first_lanes(LANES)
+    cdef Span rows = Span(first_row, min(first_row + BAND, survey.n))
+    cdef Span columns = Span(first_column, min(first_column + BAND, survey.n))
+    cdef Py_ssize_t n_columns = columns.end - columns.start, row, v
+    cdef unsigned are_finite = first_lanes(LANES), are_uneven = 0
     cdef Range range_here = seen[0]
     cdef const real* line
-    cdef vec upper, lower
-    cdef Py_ssize_t row, v
-    read_mirror(survey, first_row, first_column, mirror)
-    for row in range(BAND):
+    cdef vec upper, lower, gap
+    for row in range(rows.start, rows.end if first_row == first_column else 0):
+        if survey.values[row * survey.pitch + row] != 0:
+            return False
+    read_mirror(survey, rows, columns, mirror)
+    for row in range(rows.end - rows.start):
         line = survey.values + (first_row + row) * survey.pitch + first_column
-        for v in range(BAND // LANES):
-            upper = load(line + v * LANES)
+        for v in range(
+            row // LANES if first_row == first_column else 0, ceil_div(n_columns, LANES)
+        ):
+            upper = load_some(line + v * LANES, n_columns - v * LANES)
             lower = load(mirror + row * PITCH + v * LANES)
-            widen_range(&range_here, upper)
-            range_here.least = vmin(lower, range_here.least)
-            are_even &= less_mask(vabs(upper - lower), half * upper + allowed)
+            gap = vabs(upper - lower)
+            range_here.least = vmin(vmin(upper, lower), range_here.least)
+            range_here.largest = vmax(upper, range_here.largest)
+            are_finite &= less_mask(gap, splat(INFINITY))
+            are_uneven |= less_mask(half * upper + allowed, gap)
     seen[0] = range_here
-    return are_even == first_lanes(LANES)
+    return are_finite == first_lanes(LANES) and not are_uneven
 
 
 cdef inline Py_ssize_t first_uneven(
@@ -114,10 +129,7 @@ cdef void survey_task(void* context, Py_ssize_t band, Worker* worker) noexcept n
         widen_range(&seen, load_some(survey.values + start, end - start))
         start += LANES
     while survey.pitch != 0 and column < n and uneven < 0:
-        if (
-            column == first or column + BAND > n
-            or not is_plainly_even(survey, first, column, mirror, &seen)
-        ):
+        if not is_plainly_even(survey, first, column, mirror, &seen):
             uneven = first_uneven(survey, first, column, &seen)
         column += BAND
     survey.findings[band] = Findings(

@@ -1,7 +1,9 @@
 """Gaussian mixtures: the Python entry points. The design is in mixing/__init__.pxd."""
 
-from libc.math cimport log
+from libc.float cimport DBL_EPSILON
+from libc.math cimport fabs, log, sqrt
 from libc.stdint cimport int32_t, int64_t
+from numpy cimport NPY_BOOL, NPY_FLOAT64, PyArray_DATA, import_array, ndarray
 
 from clusterx._kernels.arrays cimport address_of
 from clusterx._kernels.entries cimport Dense, Expectation, offered, power_of_two
@@ -10,6 +12,7 @@ from clusterx._kernels.mixing.em cimport Options, Outcome
 from clusterx._kernels.mixing.fit cimport Fit, fit_mixture
 from clusterx._kernels.mixing.matrices cimport diagonalize, invert_root, set_identity
 from clusterx._kernels.mixing.maximize cimport Maximizer, Prior, maximize, new_maximizer
+from clusterx._kernels.mixing.medians cimport find_medians
 from clusterx._kernels.mixing.model cimport (
     Model, Parameters, Question, Rows, Statistics, copy_doubles, count_parameters, model_of,
     new_doubles, new_statistics, parameters_in,
@@ -18,6 +21,7 @@ from clusterx._kernels.mixing.passes cimport (
     Outputs, Pass, Start, Totals, open_pass, prepare_expectation, run_pass, sum_start,
 )
 from clusterx._kernels.mixing.support cimport Vote, take_votes
+from clusterx._kernels.plain cimport new_array
 from clusterx._kernels.runtime cimport (
     Arena, Call, Monitor, Team, allocate_zeros, count_steps, release, stop_with,
 )
@@ -27,6 +31,8 @@ cdef dict LETTERS = {"I": models.IDENTITY, "E": models.EQUAL, "V": models.VARYIN
 cdef dict STATUSES = {models.FITTED: "fitted", models.EMPTY: "empty", models.COLLAPSED: "collapsed"}
 
 PAIRS = models.PAIRS
+
+import_array()
 
 
 cdef const double* ask(const void* context, Question question) noexcept with gil:
@@ -88,31 +94,71 @@ def parameter_length(str letters, Py_ssize_t k, Py_ssize_t d):
     return count_parameters(&model)
 
 
-def sum_rows(rows, bint is_full, double[::1] sums, Monitor monitor):
-    """Two places for counts, the mean, and the scatter or its diagonal."""
+def central_row(values, double scale):
+    """By column, the median of a few rows that are evenly spread, times the scale."""
+    cdef const char* first = <const char*>address_of(values)
+    cdef Py_ssize_t n = values.shape[0], width = values.shape[1], pitch = values.strides[0]
+    cdef ndarray origin = new_array(width, -1, NPY_FLOAT64)
+    find_medians(first, n, width, pitch, values.itemsize == 4, scale, <double*>PyArray_DATA(origin))
+    return origin
+
+
+def sum_rows(rows, bint is_full, Monitor monitor):
+    """The mean, and the covariance or its diagonal."""
     cdef Rows view = view_rows(rows)
-    cdef Model model = view_model("VVV" if is_full else "VVI", 1, len(rows.columns), None)
-    cdef Statistics found = Statistics(&sums[0], &sums[2], &sums[2 + model.d], sums.shape[0])
+    cdef Py_ssize_t d = len(rows.columns), i
+    cdef Model model = view_model("VVV" if is_full else "VVI", 1, d, None)
+    cdef ndarray mean = new_array(d, -1, NPY_FLOAT64)
+    cdef ndarray second = new_array(d, d if is_full else -1, NPY_FLOAT64)
+    cdef double* entries = <double*>PyArray_DATA(second)
     cdef Arena arena = Arena(NULL, False)
+    cdef Statistics found = new_statistics(&model, &arena)
     cdef Pass sweep
     with nogil:
         open_pass(&sweep, &model, &view, True, &monitor.team, &arena)
         if not arena.failed:
             sum_start(&sweep, Start(NULL, NULL, NULL), &found)
+            copy_doubles(<double*>PyArray_DATA(mean), found.means, d)
+            for i in range(model.size):
+                entries[i] = found.scatters[i] / found.counts[0]
     release(&arena)
     monitor.raise_if_stopped()
     if arena.failed:
         raise MemoryError
+    return mean, second
 
 
-def least_unexplained(const double[:, ::1] covariance, double[:, ::1] room, Monitor monitor):
-    """The least share of a column's variance that those before it leave; 0 within rounding."""
-    cdef Py_ssize_t d = covariance.shape[0], i
+def find_varying(ndarray second not None, ndarray origin not None):
+    """Whether each column varies beyond rounding, how many do, and the variances or else 1."""
+    cdef Py_ssize_t d = len(origin), step = d + 1 if second.ndim == 2 else 1, n_varying = 0, i
+    cdef ndarray varies = new_array(d, -1, NPY_BOOL), variances = new_array(d, -1, NPY_FLOAT64)
+    cdef double variance
+    cdef bint does_vary
+    for i in range(d):
+        variance = (<double*>PyArray_DATA(second))[i * step]
+        does_vary = sqrt(max(variance, 0)) > 4 * DBL_EPSILON * fabs(
+            (<double*>PyArray_DATA(origin))[i]
+        )
+        (<char*>PyArray_DATA(varies))[i], n_varying = does_vary, n_varying + does_vary
+        (<double*>PyArray_DATA(variances))[i] = variance if does_vary else 1
+    return varies, n_varying, variances
+
+
+def least_unexplained(covariance, room, Monitor monitor):
+    """The least share of a column's variance that those before it leave; 0 within rounding.
+
+    `room` is left with the inverse of the Cholesky factor. Both are contiguous.
+    """
+    cdef const double* entries = <const double*>address_of(covariance)
+    cdef double* factor = <double*>address_of(room)
+    cdef Py_ssize_t d = len(covariance), i
     cdef double least, log_determinant
     with nogil:
-        least = invert_root(&covariance[0, 0], d, &room[0, 0], &log_determinant, &monitor.team)
+        least = invert_root(entries, d, factor, &log_determinant, &monitor.team)
         for i in range(d if least else 0):
-            least = min(least, 1 / (room[i, i] * covariance[i, i] * room[i, i]))
+            least = min(
+                least, 1 / (factor[i * (d + 1)] * entries[i * (d + 1)] * factor[i * (d + 1)])
+            )
     monitor.raise_if_stopped()
     return least
 

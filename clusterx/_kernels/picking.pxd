@@ -96,18 +96,21 @@ cdef inline void rank_finalists(
 
 
 cdef inline void pick_nearest(
-    const real* lines, Py_ssize_t n_lines, Py_ssize_t n, Py_ssize_t k, real* distances,
+    real* lines, Py_ssize_t n_lines, Py_ssize_t n, Py_ssize_t k, real* distances,
     int32_t* indices,
 ) noexcept nogil:
     """By (distance, index), from up to BLOCK_ROWS padded lines that lie FEW_PITCH apart."""
     cdef real[BLOCK_ROWS] limits
     cdef Finalists[2] listed  # a list is ranked a turn later, when its stores have landed
     cdef Nearest nearest
-    cdef Py_ssize_t i
-    if k == 1:
-        for i in range(n_lines):
-            nearest = nearest_in_line(lines + i * FEW_PITCH, n)
-            distances[i], indices[i] = <real>nearest.square, <int32_t>nearest.place
+    cdef Py_ssize_t rank, i
+    if k <= 2:
+        for rank in range(k):
+            for i in range(n_lines):
+                nearest = nearest_in_line(lines + i * FEW_PITCH, n)
+                distances[i * k + rank] = <real>nearest.square
+                indices[i * k + rank] = <int32_t>nearest.place
+                lines[i * FEW_PITCH + nearest.place] = INFINITY
         return
     for i in range(n_lines):
         limits[i] = limit_of(lines + i * FEW_PITCH, n, k)

@@ -21,7 +21,7 @@ cdef extern from "Python.h":
     int PyObject_GenericSetDict(object instance, object fields, void* context) except -1
 
 cdef enum:
-    MOST_VALUES = 1 << 18
+    MOST_VALUES = 1 << 19
 
 ctypedef struct View:
     Dense rows  # n is 0 if the array is not taken

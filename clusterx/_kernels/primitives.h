@@ -281,9 +281,15 @@ PRIMITIVE int lowest_bit(uint64_t mask) { unsigned long i; _BitScanForward64(&i,
 #ifdef __linux__
 #include <sched.h>
 #include <sys/mman.h>
+#include <time.h>
+PRIMITIVE double rough_seconds(double (*precise)(void)) {
+    struct timespec now;
+    return clock_gettime(CLOCK_MONOTONIC_COARSE, &now) ? precise() : now.tv_sec + 1e-9 * now.tv_nsec;
+}
 #define yield_thread() sched_yield()
 #define advise_huge_pages(p, bytes) madvise(p, bytes, MADV_HUGEPAGE)
 #else
+#define rough_seconds(precise) precise()
 #define yield_thread() ((void)0)
 #define advise_huge_pages(p, bytes) ((void)0)
 #endif

@@ -22,6 +22,9 @@ cdef extern from "primitives.h" nogil:
     void advise_huge_pages(void* start, size_t n_bytes)
     void forbid(void* start, size_t n_bytes)
     void yield_thread()
+    double rough_seconds(
+        double (*precise)() noexcept nogil
+    )  # from a quicker clock, if there is one
     int omp_get_max_threads()
     int release_thread_pool()
 
@@ -36,6 +39,10 @@ has_openmp = HAS_OPENMP
 is_checked = CHECKED
 most_threads = MOST_THREADS
 work_for_threads = WORK_FOR_THREADS
+
+
+cdef inline double seconds() noexcept nogil:
+    return rough_seconds(monotonic)
 
 
 def processor_level():
@@ -56,7 +63,7 @@ cdef class Monitor:
     """The Python side of a call's team of threads."""
 
     def __cinit__(self):
-        self.signals = Signals(0, 0, monotonic() + POLL_SECONDS, <void*>self, False)
+        self.signals = Signals(0, 0, seconds() + POLL_SECONDS, <void*>self, False)
         self.team = Team(1, True, &self.signals)
 
     @property
@@ -147,12 +154,12 @@ cdef void poll(Signals* signals) noexcept with gil:
         monitor.report()
     except BaseException as error:
         stop_with(signals, error)
-    signals.next_poll = monotonic() + POLL_SECONDS
+    signals.next_poll = seconds() + POLL_SECONDS
 
 
 cdef bint should_stop(Team* team) noexcept nogil:
     cdef Signals* signals = team.signals
-    if team.is_caller and not signals.stopped and monotonic() >= signals.next_poll:
+    if team.is_caller and not signals.stopped and seconds() >= signals.next_poll:
         poll(signals)
     return signals.stopped != 0
 

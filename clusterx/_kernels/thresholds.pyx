@@ -10,7 +10,7 @@ from clusterx._kernels.runtime cimport (
 from clusterx._kernels.scanning cimport Nearest, first_at, nearest_in_panels
 from clusterx._kernels.tile cimport PANEL
 from clusterx._kernels.vector cimport (
-    LANES, ceil_div, largest_lane, least_lane, less_mask, load, lowest_bit, round_up, splat, store,
+    LANES, ceil_div, largest_lane, least_lane, load, round_up, splat, store,
     vec, vmax, vmin,
 )
 
@@ -117,22 +117,22 @@ cdef void spread_task(void* context, Py_ssize_t block, Worker* worker) noexcept 
     cdef double* line = <double*>(job.scratch + worker.slot * job.scratch_bytes)
     cdef vec largest = splat(0), nearer
     cdef Py_ssize_t i
-    cdef unsigned lanes
     fill_block(job.pairs, &job.center, 1, columns, line, 0, line + COLUMNS)
     line -= columns.start
     if columns.start <= job.center < columns.end:
         line[job.center] = 0
     for i in range(columns.end, round_up(columns.end, LANES)):
         line[i] = job.distances[i] = 0
+    if job.label == 0:
+        for i in range(columns.start, columns.end):
+            job.distances[i], job.labels[i] = INFINITY, 0
+    for i in range(columns.start, columns.end if job.label else 0):
+        job.labels[i] = job.label if line[i] < job.distances[i] else job.labels[i]
     i = columns.start
     while i < columns.end:
-        lanes = less_mask(load(line + i), load(job.distances + i))
         nearer = vmin(load(line + i), load(job.distances + i))
         largest = vmax(largest, nearer)
-        if lanes:
-            store(job.distances + i, nearer)
-        while lanes:
-            job.labels[i + lowest_bit(lanes)], lanes = job.label, lanes & (lanes - 1)
+        store(job.distances + i, nearer)
         i += LANES
     job.farthest[block] = largest_lane(largest)
 
@@ -155,8 +155,6 @@ def spread_centers(
         release(&arena)
         raise MemoryError
     with nogil:
-        for i in range(n):
-            job.distances[i] = INFINITY
         while True:
             centers[k], job.label, k = job.center, <int32_t>k, k + 1
             run_work(&monitor.team, spread_task, &job, n_blocks, n * (pairs.pair_cost + 4))

@@ -11,7 +11,7 @@ from clusterx._kernels.elementary cimport count_bits, power_of
 from clusterx._kernels.fetching cimport fetch_ahead
 from clusterx._kernels.vector cimport (
     LANES, add_byte_products, add_fused_short_products, add_short_products, as_bits, fmadd, if_less,
-    largest_lane, least_lane, less_mask, load, load_first, load_some, prefetch, real, splat,
+    largest_lane, least_lane, less_mask, load, load_first, load_some, prefetch, real, splat, store,
     store_some, store_transposed, vabs, vec, vmax, vmin,
 )
 
@@ -116,6 +116,20 @@ cdef inline void pack_panel(const real** rows, Py_ssize_t width, real* panel) no
                 PANEL,
             )
             column += LANES
+
+
+cdef inline void pack_narrow(const real* rows, int width, real* panel) noexcept nogil:
+    """The same from consecutive rows that each fit in a vector."""
+    cdef vec[LANES] block
+    cdef int v, lane
+    fetch_ahead(rows, PANEL * width * sizeof(real))
+    for v in range(PANEL_VECS):
+        if width == 1:
+            store(panel + v * LANES, load(rows + v * LANES))
+            continue
+        for lane in range(LANES):
+            block[lane] = load_first(rows + (v * LANES + lane) * width, width)
+        store_transposed(block, width, panel + v * LANES, PANEL)
 
 
 cdef inline void unpack_panel(

@@ -140,7 +140,7 @@ def dbscan_steps(
     work = _TREE_COST * members.n_rows if by_tree else sweep_cost(pairs)
     yield work
 
-    places: Array | slice = slice(None)
+    places = None
     if not by_tree and (fewer := without_twins(pairs, 1, True, job)):
         pairs, places = fewer[0], fewer[1].places
         weights = np.bincount(places, weights).astype(float)
@@ -152,9 +152,11 @@ def dbscan_steps(
         yield calling(call, work)
     call.check()
     del call, pairs
-    labels, core = labels[places], core[places]
-    core_rows = np.flatnonzero(core) if core.any() else np.zeros(1, np.int64)
-    exemplars, k = Exemplars.of(members, core_rows, job), int(labels.max()) + 1
+    if places is not None:
+        labels, core = labels[places], core[places]
+    k = int(labels[labels.argmax()]) + 1
+    core_rows = core.nonzero()[0] if k else np.zeros(1, np.int64)
+    exemplars = Exemplars.of(members, core_rows, job)
     if members is not items or exemplars.rounds_differently:
         nearest, distances = exemplars.nearest_to_own(items, job)
         labels, k = by_first_row(np.where(distances <= eps, labels[core_rows[nearest]], -1))

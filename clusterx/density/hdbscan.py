@@ -14,15 +14,16 @@ from clusterx.density._arguments import rows_up_to
 from clusterx.density._condensed import flat_clusters
 from clusterx.density._edges import EDGE
 from clusterx.distance._engine import Pairs, Prepared
-from clusterx.distance._items import Items, as_items, finite_pairs, sweep_cost
+from clusterx.distance._items import Items, as_items, sweep_cost
 from clusterx.distance._search import core_distances, suits_tree
 from clusterx.distance._twins import without_twins
 from clusterx.distance.metrics import Metric
-from clusterx.hierarchy.tree import MAX_LEAVES, Tree
+from clusterx.hierarchy._merging import reusable_pairs
+from clusterx.hierarchy.tree import MAX_LEAVES, Tree, grown_tree
 
 _SELECTIONS = ("eom", "leaf")
 _MORE_TREE_COLUMNS = 6
-_ROWS_IN_CACHE = {True: 256, False: 640}  # by whether a tree would do
+_ROWS_IN_CACHE = {True: 256, False: 1000}  # by whether a tree would do
 _TREE_COST = 2000  # per row, in multiply-adds
 
 
@@ -147,7 +148,10 @@ def hdbscan(
     with job.showing("hdbscan", "edges", n - 1):
         matrix, cores = reachability_tree(items, min_samples, 1, job)
     fit = _result(
-        Tree(matrix, "mutual reachability"), cores.astype(given.data.dtype), min_samples, *choices
+        grown_tree(matrix, "mutual reachability"),
+        cores.astype(given.data.dtype),
+        min_samples,
+        *choices,
     )
     return with_input(fit, X, metric)
 
@@ -163,13 +167,14 @@ def _checked_choices(size: int, selection: str, allows_one: bool, n: int) -> tup
 def _result(
     tree: Tree, cores: Array, min_samples: int, size: int, selection: str, allows_one: bool
 ) -> HDBSCANResult:
-    labels, k, *scores = flat_clusters(tree.matrix, size, selection == "leaf", allows_one)
-    probabilities, outlier_scores = (part.astype(cores.dtype, copy=False) for part in scores)
+    labels, k, probabilities, outlier_scores = flat_clusters(
+        tree.matrix, size, selection == "leaf", allows_one
+    )
     return HDBSCANResult(
         labels,
         k,
-        probabilities,
-        outlier_scores,
+        probabilities.astype(cores.dtype, copy=False),
+        outlier_scores.astype(cores.dtype, copy=False),
         tree,
         cores,
         size,
@@ -183,8 +188,10 @@ def reachability_tree(
     items: Items, min_samples: int, alpha: float, job: Job
 ) -> tuple[Array, Array]:
     """The linkage matrix, with the distances between rows divided by `alpha`, and the cores'."""
-    pairs = finite_pairs(items, job)
+    pairs = reusable_pairs(items, job)
     cores = core_distances(pairs, items, min_samples, job)
+    if alpha == 1:
+        return _linked(pairs, items, cores, job), cores
     matrix = _linked(pairs, items, cores * alpha, job)
     matrix[:, 2] /= alpha
     return matrix, cores

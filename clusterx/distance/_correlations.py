@@ -1,4 +1,4 @@
-"""Distances between the columns of a tall table, from one pass over its rows."""
+"""Distances between the columns of a small table, or from one pass over a tall one."""
 
 import numpy as np
 
@@ -6,11 +6,24 @@ from clusterx._base.covariance import Rows, mean_and_covariance
 from clusterx._base.gate import Table
 from clusterx._base.job import Job
 from clusterx._base.scales import power_of_two
+from clusterx._base.types import Array
+from clusterx._kernels import direct
+from clusterx.distance._direct import measurer_for
 from clusterx.distance._matrix import Matrix
 
 METRICS = ("correlation", "abs_correlation")
+_FEW_CELLS = 1 << 14
 _LEAST_VARIANCE = 1e-140  # so that the product of two is a normal number
 _FARTHEST_MEAN = 1e3  # from the origin, as a square in variances: the sums lose so many roundings
+
+
+def between_few(cells: Array, metric: str) -> Matrix | None:
+    """None unless the table is small, and can be measured in one step."""
+    if cells.size > _FEW_CELLS:
+        return None
+    columns = cells.T.astype(float, order="C")
+    square = direct.distances(columns, columns, metric, False, None, measurer_for)
+    return None if square is None else Matrix(square, len(square), 2.0)
 
 
 def between_columns(table: Table, metric: str, job: Job) -> Matrix | None:

@@ -31,8 +31,8 @@ class Exemplars(NamedTuple):
             return cls(Items(Matrix(np.empty(0), data.n, 0, numbers), metric), numbers)
         if isinstance(data, MixedTable):
             rows = np.concatenate([rows, _extreme_rows(data)])
-        kept = items.in_float64().take(rows)
-        return cls(kept._replace(metric=_learned(items, job), numbers=None), numbers)
+        kept = items.in_float64().data.take(rows)
+        return cls(Items(kept, _learned(items, job), items.name, None, *items[4:]), numbers)
 
     @classmethod
     def of_points(cls, items: Items, points: Array, job: Job) -> Self:
@@ -72,8 +72,12 @@ class Exemplars(NamedTuple):
 
 
 def _learned(items: Items, job: Job) -> Metric:
-    metric, table = items.metric, items.dense_table
-    if isinstance(metric, Mahalanobis) and metric.covariance is None and table is not None:
+    metric = items.metric
+    if (
+        isinstance(metric, Mahalanobis)
+        and metric.covariance is None
+        and (table := items.dense_table)
+    ):
         return Mahalanobis(_mahalanobis.learned(table, job))
     return metric
 

@@ -7,14 +7,16 @@ import numpy as np
 
 from clusterx import _kernels
 from clusterx._base.cells import FLOAT64, Columns, name_column
-from clusterx._base.gate import Table, magnitudes
+from clusterx._base.gate import Table, as_table, magnitudes
 from clusterx._base.job import Job
 from clusterx._base.memory import check_fits
 from clusterx._base.mixed import MixedTable
+from clusterx._base.sparse import SparseRows
 from clusterx._base.types import Array, TableLike
 from clusterx._kernels import store
-from clusterx.distance._engine import Pairs, store_pairs
+from clusterx.distance._engine import Pairs, dense_pairs, store_pairs
 from clusterx.distance._matrix import Matrix, as_matrix, could_be_distances, matrix_pairs
+from clusterx.distance._recipes import as_they_are
 from clusterx.distance._sources import read_rows, table_pairs
 from clusterx.distance.metrics import Mahalanobis, Metric, Minkowski, resolve
 
@@ -38,14 +40,15 @@ class Items(NamedTuple):
 
     @property
     def dense_table(self) -> Table | None:
-        return self.data if isinstance(self.data, Table) and not self.data.is_sparse else None
+        data = self.data
+        return data if type(data) is Table and type(data.values) is not SparseRows else None
 
     @property
     def is_sparse(self) -> bool:
         return isinstance(self.data, Table) and self.data.is_sparse
 
     def in_float64(self) -> Self:
-        if isinstance(self.data, Matrix) or self.data.dtype == FLOAT64:
+        if self.data.dtype == FLOAT64 or isinstance(self.data, Matrix):
             return self
         return self._replace(data=self.data._replace(dtype=FLOAT64))
 
@@ -77,6 +80,9 @@ class Items(NamedTuple):
 def as_items(
     X: TableLike, metric: Metric | None, job: Job, name: str = "X", keeps_float32: bool = False
 ) -> Items:
+    if metric is None and type(X) is np.ndarray and X.ndim == 2 and len(X) != X.shape[1]:
+        items = Items(as_table(X, name, job, keeps_booleans=True), "euclidean", name)
+        return items if keeps_float32 else items.in_float64()
     if isinstance(metric, str) and metric == "precomputed":
         return Items(as_matrix(X, name, job), metric, name)
     resolved = resolve(metric)
@@ -95,6 +101,8 @@ def as_items(
 
 def finite_pairs(items: Items, job: Job) -> Pairs:
     """The distances among the items, with an error for any that is NaN or infinite."""
+    if prepared := as_they_are(items.data, items.metric):
+        return dense_pairs(prepared, prepared.x.dtype, job)
     pairs = items.pairs_among(job)
     if pairs.may_be_nan or _may_overflow(items):
         if pairs.dtype != FLOAT64:

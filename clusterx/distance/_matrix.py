@@ -15,6 +15,7 @@ from clusterx._base.types import Array, TableLike
 from clusterx.distance._engine import Pairs
 
 _READ_COST = 8  # per entry, in multiply-adds
+_FEW_ROWS = 300  # whose matrix is read in less time than finding its tolerances takes
 
 
 class Matrix(NamedTuple):
@@ -45,14 +46,18 @@ def condensed_rows(length: int) -> int:
 
 def matrix_cells(D: TableLike, name: str) -> tuple[Array, int]:
     """A square or 1-D array of numbers, and the rows that it is among."""
-    if is_sparse(D):
+    if type(D) is np.ndarray and D.ndim == 1 and D.dtype == FLOAT64:
+        n = condensed_rows(len(D))
+        if n * (n - 1) // 2 == len(D):
+            return D, n
+    if type(D) is not np.ndarray and is_sparse(D):
         raise TypeError(
             f"{name} is a sparse matrix, but a distance matrix is dense: pass {name}.toarray()"
         )
     if getattr(D, "shape", None) == (0,):
         return np.empty(0, float_type(np.asarray(D).dtype)), 1
     cells, _ = numeric_cells(D, name, allows_missing=False)
-    if cells.shape[1] > 1 or np.ndim(D) > 1:
+    if cells.shape[1] > 1 or (D.ndim if type(D) is np.ndarray else np.ndim(D)) > 1:
         if cells.shape[0] != cells.shape[1]:
             raise ValueError(f"{name} must be square or 1-D, not of shape {cells.shape}")
         return cells, len(cells)
@@ -79,7 +84,12 @@ def survey(values: Array, n: int, name: str, job: Job) -> tuple[float, float, bo
 
     Return the least entry or 0, the largest, and whether any is NaN.
     """
-    relative = absolute = 0.0
+    kernel, relative, absolute = _kernels.load("matrix_checks", values.itemsize), 0.0, 0.0
+    job.sized(_READ_COST * values.size)
+    if values.ndim == 2 and n <= _FEW_ROWS and not np.count_nonzero(values.diagonal()):
+        least, largest, has_nan, uneven = kernel.survey_matrix(_by_lines(values), n, 0, 0, job)
+        if not uneven:
+            return least, largest, has_nan
     if values.ndim == 2:
         relative, absolute = _tolerances(values)
         is_off = ~(np.abs(values.diagonal()) <= 4 * absolute)
@@ -88,8 +98,8 @@ def survey(values: Array, n: int, name: str, job: Job) -> tuple[float, float, bo
             raise ValueError(
                 f"{name}[{row}, {row}] is {values[row, row]}, but the diagonal must be 0"
             )
-    least, largest, has_nan, uneven = _kernels.load("matrix_checks", values.itemsize).survey_matrix(
-        _by_lines(values), n, relative, absolute, job.sized(_READ_COST * values.size)
+    least, largest, has_nan, uneven = kernel.survey_matrix(
+        _by_lines(values), n, relative, absolute, job
     )
     if uneven:
         row, column = uneven

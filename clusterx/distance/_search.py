@@ -11,7 +11,8 @@ from clusterx._base.gate import Table
 from clusterx._base.job import Job
 from clusterx._base.memory import ALWAYS_FITS, check_fits
 from clusterx._base.types import Array, Labels
-from clusterx._kernels import store
+from clusterx._kernels import direct, store
+from clusterx.distance._direct import measurer_for
 from clusterx.distance._engine import Pairs
 from clusterx.distance._items import Items, sweep_cost
 from clusterx.distance._twins import without_twins
@@ -19,6 +20,7 @@ from clusterx.distance._twins import without_twins
 MAX_ROWS = 2**31 - 128
 _MOST_TREE_COLUMNS = 32
 _FEW_COLUMNS = 128
+_FEW_CELLS = 1 << 14
 _TREE_SUMS = ("squares", "gaps", "largest_gap")
 _BUILD_COST = 150  # queries by tiles that take as long as building a tree
 _SQUARE_RANGE = {4: (1e-9, 1e14), 8: (1e-120, 1e140)}  # of a table's largest magnitude
@@ -115,10 +117,28 @@ def nearest_in(
         distances = distances[fewer[1].places]
     else:
         indices, distances = nearest_columns(pairs, k, tree, is_mutual, job)
-    if not distances[:, -1].max() < math.inf:
-        row = items.name_row(int(np.argmax(distances[:, -1] == math.inf)))
+    farthest = int(distances[:, -1].argmax())
+    if not distances[farthest, -1] < math.inf:
+        row = items.name_row(farthest)
         raise ValueError(f"{row} has no usable column in common with the others, or is too far out")
     return indices, distances
+
+
+def _in_one_step(
+    items: Items, others: Items, k: int, n_others: int | None, job: Job
+) -> tuple[Labels, Array] | None:
+    x, y = items.dense_table, others.dense_table
+    if not (x and y and x.dtype == y.dtype) or job.counts_steps:
+        return None
+    rows, queries = y.values[:n_others], x.values
+    if rows.dtype.kind == queries.dtype.kind == "f" and rows.size + queries.size <= _FEW_CELLS:
+        rows, queries = rows.astype(x.dtype, copy=False), queries.astype(x.dtype, copy=False)
+    if rows.dtype != x.dtype:
+        return None
+    found: tuple[Labels, Array] | None = direct.nearest(
+        rows, k, None if others is items else queries, items.metric, None, measurer_for, None
+    )
+    return found
 
 
 def nearest_among(
@@ -130,6 +150,8 @@ def nearest_among(
     kept: KeptTree | None = None,
 ) -> tuple[Labels, Array]:
     """Each item's k nearest others, or among the first `n_others`, and the distances to them."""
+    if kept is None and (found := _in_one_step(items, others, k, n_others, job)):
+        return found
     pairs = items.pairs_to(others, job)
     if n_others is not None and n_others < pairs.n_columns:
         store.keep_first_columns(pairs.source, n_others, job)

@@ -40,9 +40,7 @@ def squareform(D: TableLike, *, n_threads: int | None = None) -> Floats:
     kernel = _kernels.load("condensed", values.itemsize)
     if values.ndim == 1:
         square = result_array((n, n), values.dtype, _ALTERNATIVE)
-        square[0, 0] = 0
-        if n > 1:
-            kernel.expand(values, square, job.sized(_COPY_COST * values.size))
+        kernel.expand(values, square, job.sized(_COPY_COST * values.size))
         return square
     survey(values, n, "D", job)
     condensed = result_array((n * (n - 1) // 2,), values.dtype, _ALTERNATIVE)

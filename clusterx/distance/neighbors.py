@@ -99,7 +99,9 @@ def knn(
     """
     if progress is False:
         rows, asked = bare_pair(X, queries)
-        found = direct.nearest(rows, k, asked, metric, n_threads, measurer_for, Neighbors)
+        found: Neighbors | None = direct.nearest(
+            rows, k, asked, metric, n_threads, measurer_for, Neighbors
+        )
         if found is not None:
             return found
     job, k = Job(n_threads, progress), arguments.whole_number(k, "k", 1)

@@ -43,12 +43,12 @@ def merge_all(
     if table is not None and _suits_points(table, method, items.metric, in_cache):
         yield from _by_points(table, method, str(items.metric), weights, in_cache, matrix)
     elif method == "single":
-        pairs = _reusable_pairs(items, job)
+        pairs = reusable_pairs(items, job)
         kernel = _kernels.load("spanning_tree", 8)
         call = kernel.SpanCall(pairs.source, None, None, matrix, in_cache)
         yield from running(call, sweep_cost(pairs))
     else:
-        pairs = _reusable_pairs(items, job)
+        pairs = reusable_pairs(items, job)
         most_held = 0 if in_cache else _rows_to_hold(n, method, cache_bytes)
         exponent = yield from _by_rows(pairs, method, weights, most_held, matrix, job)
     if exponent:
@@ -99,7 +99,7 @@ def _by_points(
     return running(call, len(rows) * (_TREE_COST + (0 if by_tree else rows.size)))
 
 
-def _reusable_pairs(items: Items, job: Job) -> Pairs:
+def reusable_pairs(items: Items, job: Job) -> Pairs:
     pairs, table = finite_pairs(items, job), items.dense_table
     if table is None or not _suits_matrix(table):
         return pairs

@@ -18,7 +18,7 @@ from clusterx.distance._search import nearest_among
 from clusterx.distance.metrics import Metric, resolve
 from clusterx.hierarchy._merging import BY_CENTERS, METHODS, connect_linking, merge_all
 from clusterx.hierarchy._nodes import with_guests
-from clusterx.hierarchy.tree import MAX_LEAVES, Tree, leaf_names
+from clusterx.hierarchy.tree import MAX_LEAVES, Tree, grown_tree, leaf_names
 
 _WIDEST_WEIGHTS = 1e100
 
@@ -137,10 +137,9 @@ def grow(
             matrix = yield from merge_all(items, method, None, cache_bytes, job)
         else:
             matrix = yield from _merge_weighted(items, method, weights, cache_bytes, job)
-    try:
-        return Tree(matrix, method, names)
-    except ValueError:  # of its checks, only that of the heights can fail
-        raise ValueError("the heights of this tree are too large for float64: rescale X") from None
+    if len(matrix) and not matrix[matrix[:, 2].argmax(), 2] < math.inf:
+        raise ValueError("the heights of this tree are too large for float64: rescale X")
+    return grown_tree(matrix, method, names)
 
 
 def _merge_weighted(

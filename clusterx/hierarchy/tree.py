@@ -15,6 +15,7 @@ from clusterx._base.memory import result_array
 from clusterx._base.result import Clustering, Result, frozen
 from clusterx._base.summaries import Summary, TextTable, counted
 from clusterx._base.types import Array, Bar, Floats, Labels, TableLike
+from clusterx._kernels import direct
 from clusterx._kernels import trees as kernel
 from clusterx.distance._engine import store_pairs
 from clusterx.distance._items import as_items, finite_pairs
@@ -212,6 +213,11 @@ class TreeCut(Clustering):
     """The labels of one cut, with the `tree` that they come from."""
 
     tree: Tree
+
+
+def grown_tree(matrix: Array, method: str, names: Columns = None) -> Tree:
+    """From a kernel's matrix, which needs no check."""
+    return direct.made(Tree, {"matrix": matrix, "method": method, "names": names})
 
 
 def leaf_names(names: Iterable[Hashable] | None, n: int) -> Columns:

@@ -54,7 +54,7 @@ def cluster_variables(
     check_method(method, metric)
     metric = resolve(metric)
     skips = isinstance(metric, SkipMissing)
-    if is_sparse(X):
+    if type(X) is not np.ndarray and is_sparse(X):
         table = as_table(X, "X", job, takes_sparse=True)
         cells, own_names, by_column = table.values, None, X.reshape(table.values.shape).T
     else:
@@ -62,7 +62,7 @@ def cluster_variables(
         by_column = cells.T
     columns = leaf_names(own_names if names is None else names, cells.shape[1])
     try:
-        items = _by_moments(cells, metric, job) or as_items(by_column, metric, job)
+        items = _by_matrix(cells, metric, job) or as_items(by_column, metric, job)
         items = items._replace(column_names=columns, are_columns=True)
         return run(grow(items, method, None, columns, cache_bytes, "cluster_variables", job), job)
     except ValueError as error:
@@ -73,13 +73,16 @@ def cluster_variables(
     raise fault
 
 
-def _by_moments(cells: Array, metric: Metric, job: Job) -> Items | None:
+def _by_matrix(cells: Array, metric: Metric, job: Job) -> Items | None:
     """A tall table need not be transposed, and the matrix of its columns is the smaller."""
     if metric not in _correlations.METRICS or type(cells) is not np.ndarray:
         return None
-    if cells.dtype.kind == "b" or len(cells) < max(_TALL * cells.shape[1], _MANY_ROWS):
+    if cells.dtype.kind == "b":
         return None
-    matrix = _correlations.between_columns(as_table(cells, "X", job), str(metric), job)
+    if len(cells) < max(_TALL * cells.shape[1], _MANY_ROWS):
+        matrix = _correlations.between_few(cells, str(metric))
+    else:
+        matrix = _correlations.between_columns(as_table(cells, "X", job), str(metric), job)
     return matrix and Items(matrix, "precomputed")
 
 

@@ -1,6 +1,5 @@
 """A fitted mixture as the kernels evaluate it."""
 
-import itertools
 import math
 from typing import NamedTuple, Self
 
@@ -30,19 +29,16 @@ class Density(NamedTuple):
     def of(cls, problem: Problem, cell: Cell) -> Self:
         k, d = cell.k, problem.d
         shape = (_models.count_shapes(cell.model, k), d, d)[: 2 + _models.is_full(cell.model)]
-        ends = itertools.accumulate([0, k + 1, k, k * d, math.prod(shape), math.prod(shape)])
-        proportions, volumes, means, shapes, factors = (
-            cell.parameters[start:end] for start, end in itertools.pairwise(ends)
-        )
+        values, size, start = cell.parameters, math.prod(shape), 2 * k + 1 + k * d
         return cls(
             cell.model,
             problem.sample.space,
             problem.plan.noise_log_density,
-            proportions,
-            volumes,
-            means.reshape(k, d),
-            shapes.reshape(shape),
-            factors.reshape(shape),
+            values[: k + 1],
+            values[k + 1 : 2 * k + 1],
+            values[2 * k + 1 : start].reshape(k, d),
+            values[start : start + size].reshape(shape),
+            values[start + size : start + 2 * size].reshape(shape),
         )
 
     @classmethod

@@ -11,7 +11,7 @@ from clusterx._base import arguments
 from clusterx._base.covariance import Elsewhere, Rows
 from clusterx._base.gate import Table, as_table, as_weights, magnitudes
 from clusterx._base.job import Job
-from clusterx._base.memory import check_fits
+from clusterx._base.memory import ALWAYS_FITS, check_fits
 from clusterx._base.steps import Steps
 from clusterx._base.types import Array, TableLike
 from clusterx.mixture import _models
@@ -42,6 +42,9 @@ class Outputs(NamedTuple):
         return cls(np.empty(table.n_rows, np.int32), np.empty(table.n_rows, table.dtype))
 
 
+_NO_OUTPUTS = Outputs()
+
+
 class Plan(NamedTuple):
     """As the kernel reads it."""
 
@@ -58,7 +61,7 @@ class Plan(NamedTuple):
     brief_rounds: int = _BRIEF_ROUNDS
     n_finalists: int = 1
     trace: Array | None = None  # by round, for the log-likelihoods of a lone start
-    outputs: Outputs = Outputs()  # for the last E-step of a lone start that runs to its limit
+    outputs: Outputs = _NO_OUTPUTS  # for the last E-step of a lone start that runs to its limit
 
 
 class Cell(NamedTuple):
@@ -111,7 +114,11 @@ def open_problem(
     max_iter: Any,
     tol: Any,
     elsewhere: Elsewhere | None = None,
+    is_given: bool = False,
+    accelerates: bool = True,
+    is_lone: bool = False,
 ) -> Problem:
+    """`is_lone` says that there is one model and k, whose rounds a progress bar counts."""
     if not (prior is None or isinstance(prior, bool | np.bool_ | MixturePrior)):
         raise TypeError(f"prior must be None, True, False or a MixturePrior, not {prior!r}")
     ridge = arguments.length(ridge, "ridge")
@@ -130,16 +137,19 @@ def open_problem(
             fitted = Table(*fitted[:4], *magnitudes(fitted.values, job))
 
     is_full = any(map(_models.is_full, models))
-    check_fits(
-        8 * _WORKING_COPIES * most_k * table.width ** (1 + is_full),
-        f"A mixture of {most_k:,} components in {table.width:,} columns",
-        'Use fewer columns, or a model along the columns, such as "VVI".',
-    )
-    finds_dependence = is_full or table.width <= _MOST_CHECKED_COLUMNS
+    width = table.width
+    if (n_bytes := 8 * _WORKING_COPIES * most_k * width ** (1 + is_full)) > ALWAYS_FITS:
+        check_fits(
+            n_bytes,
+            f"A mixture of {most_k:,} components in {width:,} columns",
+            'Use fewer columns, or a model along the columns, such as "VVI".',
+        )
+    finds_dependence = is_full or width <= _MOST_CHECKED_COLUMNS
     sample = survey_table(
         fitted, weights, elsewhere, finds_dependence=finds_dependence, keeps_all=ridge > 0, job=job
     )
     rows = sample.rows.bound(sample.variances)
+    fills_outputs = is_given and not accelerates and elsewhere is None and counted_rows is None
     plan = Plan(
         rows,
         rows,
@@ -148,8 +158,10 @@ def open_problem(
         ridge * sample.space.scale * sample.space.scale,
         limit,
         tol,
-        is_given=False,
-        accelerates=True,
+        is_given,
+        accelerates,
+        is_lone,
+        outputs=Outputs.of_a_fit(table) if fills_outputs else _NO_OUTPUTS,
     )
     prior = prior if isinstance(prior, MixturePrior) else MixturePrior() if prior else None
     return Problem(table, counted_rows, sample, prior, plan)
@@ -199,15 +211,15 @@ def new_cell(problem: Problem, model: str, k: int, starts: Array, job: Job) -> C
 
 def run_cells(problem: Problem, cells: list[Cell]) -> Steps[list[Outcome]]:
     plan, kernel = problem.plan, _kernels.load("mixture", 8)
-    calls = [kernel.CellCall(plan, cell) for cell in cells]
-    for call, cell in zip(calls, cells, strict=True):
-        cost = round_cost(cell.model, cell.k, len(plan.rows.values), problem.d)
-        call.work = cost * min(plan.max_iter, 20)
+    calls, n, n_rounds = [], len(plan.rows.values), min(plan.max_iter, 20)
+    for cell in cells:
+        calls.append(call := kernel.CellCall(plan, cell))
+        call.work = n_rounds * round_cost(cell.model, cell.k, n, problem.d)
     yield calls
     shift = plan.rows.total_weight * problem.sample.space.log_unit
     outcomes = []
-    for call, cell in zip(calls, cells, strict=True):
-        status, loglik, objective, *rest = call.outcome()
+    for index, cell in enumerate(cells):
+        status, loglik, objective, *rest = calls[index].outcome()
         if prior := cell.prior:
             objective += prior.count * cell.k * problem.sample.space.log_unit
         outcomes.append(Outcome(status, loglik + shift, objective + shift, *rest))

@@ -1,6 +1,8 @@
 """The covariance models. Their letters say Equal, Varying or Identity for volume, shape and
 orientation."""
 
+import functools
+
 from clusterx._base.arguments import one_of
 
 MODELS = (
@@ -25,10 +27,12 @@ def model_in(model: str, d: int) -> str:
     return model if d > 1 else model[0]
 
 
+@functools.cache
 def letters_of(model: str) -> str:
     return model.ljust(3, "I")
 
 
+@functools.cache
 def is_full(model: str) -> bool:
     """Whether its covariances have entries off the diagonal."""
     return letters_of(model)[2] != "I"
@@ -39,6 +43,7 @@ def count_shapes(model: str, k: int) -> int:
     return k if "V" in letters_of(model)[1:] else 1
 
 
+@functools.lru_cache(256)
 def count_parameters(model: str, k: int, d: int, has_noise: bool) -> int:
     """Noise adds its proportion and its volume, as in mclust."""
     copies = {"I": 0, "E": 1, "V": k}

@@ -60,14 +60,15 @@ class Sample(NamedTuple):
     mean: Array
     variances: Array
     covariance: Array | None
-    picked: Array  # a few rows, in all columns and each column sorted
+    picked: Array  # a few rows, as the table has them
     varies: Array  # by column of the model; the variance of one that does not is set to 1
     notes: tuple[str, ...] = ()
 
     @property
     def local_variances(self) -> Array:
         """Roughly within clusters, and never above the variances."""
-        spreads = _local_spreads(self.picked[:, self.space.columns])
+        cells = np.multiply(self.picked[:, self.space.columns], self.space.scale, dtype=float)
+        spreads = _local_spreads(np.sort(cells, axis=0))
         local: Array = np.minimum(spreads**2, self.variances * self.varies)
         return local
 

@@ -153,11 +153,11 @@ def given_start(init: Any, n: int, k: int, has_noise: bool, job: Job) -> Array:
     """One row of int32 labels, or float64 posteriors."""
     init = init.labels if isinstance(init, Clustering) else init
     is_whole = isinstance(init, np.ndarray) and init.dtype.kind in "iu" and init.ndim == 1
-    values = init[:, None] if is_whole else as_table(init, "init", job).values
+    values = init if is_whole else as_table(init, "init", job).values
     if len(values) != n:
         raise ValueError(f"init has {counted(len(values), 'row')}, but X has {n:,}")
-    if np.ndim(init) == 1:
-        return _given_labels(values[:, 0], k, has_noise)
+    if is_whole or np.ndim(init) == 1:
+        return _given_labels(values.ravel(), k, has_noise)
     if values.shape[1] not in (k, k + has_noise):
         raise ValueError(
             f"init must hold labels, or posteriors in {k} columns, not {values.shape[1]}"
@@ -172,6 +172,8 @@ def given_start(init: Any, n: int, k: int, has_noise: bool, job: Job) -> Array:
 
 
 def _given_labels(values: Array, k: int, has_noise: bool) -> Array:
+    if values.dtype.kind != "f" and values[values.argmin()] >= 0 and values[values.argmax()] < k:
+        return values.astype(np.int32)[None]
     is_bad = (values < -1) | (values >= k)
     if values.dtype.kind == "f":
         is_bad |= values != np.floor(values)

@@ -1,6 +1,5 @@
 """A table's moments, and which of its columns are constant or follow from the others."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,6 @@ _SAMPLED_ROWS = 255
 _SUSPECT_SHARE = 1e-6  # of a column's variance, left by the columns before it
 _LOCAL_SHARE = 1e-5  # of a column's local spread, under which a residual is rounding
 _MOST_NAMES = 8
-_ROUNDING = 4 * math.ulp(1)
 
 
 def survey_table(
@@ -35,30 +33,28 @@ def survey_table(
     scale = power_of_two(table.largest, 0)
     step = n // _SAMPLED_ROWS + 1
     few = table.values[::step] if elsewhere is None else elsewhere.take(np.arange(0, n, step))[0]
-    picked = np.multiply(few, scale, dtype=float)
-    picked.sort(axis=0)
-    origin, columns = picked[len(picked) // 2].copy(), np.arange(width)
+    kernel = _kernels.load("mixture", 8)
+    origin, columns = kernel.central_row(few, scale), np.arange(width)
     total = elsewhere.total_weight if elsewhere else n if weights is None else float(weights.sum())
     rows = Rows(table.values, columns, scale, origin, weights, total, elsewhere).bound()
     mean, second = mean_and_covariance(rows, finds_dependence, job)
-    variances = second.diagonal() if finds_dependence else second
-    varies = np.sqrt(np.maximum(variances, 0)) > _ROUNDING * np.abs(origin)
-    _check_range(table, rows, variances)
-    n_varying = np.count_nonzero(varies)
+    varies, n_varying, variances = kernel.find_varying(second, origin)
+    if table.least < 1e-130 * table.largest:
+        _check_range(table, rows, second.diagonal() if finds_dependence else second)
     if not (n_varying or keeps_all):
         raise ValueError("X has only 1 distinct row, which has no density")
     whole = Sample(
         rows,
         Space(columns, scale, origin, np.empty(0), np.empty((width, 0))),
         mean,
-        np.where(varies, variances, 1),
+        variances,
         second if finds_dependence else None,
-        picked,
+        few,
         varies,
     )
     if keeps_all:
         return whole
-    kept = columns[varies]
+    kept = columns if n_varying == width else columns[varies]
     if finds_dependence and n > n_varying + 1 and _may_depend(second, kept, job):
         local = whole.local_variances
         return _reduced(
@@ -90,13 +86,12 @@ def _reduced(whole: Sample, kept: Array, dependent: Array, slopes: Array, table:
 
 def _check_range(table: Table, rows: Rows, variances: Array) -> None:
     """A column's squares may vanish in the units of a far larger one."""
-    if table.least < 1e-130 * table.largest:
-        for column in np.flatnonzero(variances < 1e-290).tolist():
-            if np.ptp(rows.by_part(_ends_of, column)) > 0:
-                raise ValueError(
-                    f"{name_column(table.columns, column)} of X varies 1e145 times less than the "
-                    "largest value, which float64 cannot square: standardize X"
-                )
+    for column in np.flatnonzero(variances < 1e-290).tolist():
+        if np.ptp(rows.by_part(_ends_of, column)) > 0:
+            raise ValueError(
+                f"{name_column(table.columns, column)} of X varies 1e145 times less than the "
+                "largest value, which float64 cannot square: standardize X"
+            )
 
 
 def _ends_of(rows: Rows, column: int) -> tuple[float, float]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from clusterx._base import arguments
 from clusterx._base.job import Job
+from clusterx._base.labels import counts_of
 from clusterx._base.result import warn_if_cut_short, with_input
 from clusterx._base.steps import Steps, run
 from clusterx._base.types import Array, Bar, Seed, TableLike
@@ -116,14 +117,11 @@ def mixture_steps(
     if n_init is not None:
         n_init = arguments.whole_number(n_init, "n_init", 1)
     accelerates = not is_given if accelerate is None else arguments.flag(accelerate, "accelerate")
-    seed = arguments.seed_of(rng)
-    problem = _fitting.open_problem(X, [model], k, job, **options)
-    model = _models.model_in(model, problem.d)
-    plan = problem.plan._replace(is_given=is_given, accelerates=accelerates, counts_rounds=True)
-    is_here = plan.rows.elsewhere is None
-    if is_given and is_here and problem.counted_rows is None and not accelerates:
-        plan = plan._replace(outputs=_fitting.Outputs.of_a_fit(problem.table))
-    problem = problem._replace(plan=plan)
+    seed = 0 if is_given and rng is None else arguments.seed_of(rng)
+    problem = _fitting.open_problem(
+        X, [model], k, job, is_given=is_given, accelerates=accelerates, is_lone=True, **options
+    )
+    model, is_here = _models.model_in(model, problem.d), problem.plan.rows.elsewhere is None
     work = 50 * _fitting.round_cost(model, k, problem.table.n_rows, problem.d)
 
     if is_given:
@@ -161,8 +159,8 @@ def _checked_start(problem: Problem, init: Any, k: int, job: Job) -> Array:
     are_labels = start.dtype.kind == "i"
     if problem.counted_rows is not None:
         start = start.take(problem.counted_rows, axis=int(are_labels))
-    totals = np.bincount(start[0] + 2, minlength=k + 2)[2:] if are_labels else start.sum(axis=0)[:k]
-    if not totals.all():
+    totals = counts_of(start[0], k) if are_labels else start.sum(axis=0)[:k]
+    if np.count_nonzero(totals) < k:
         raise ValueError(f"init gives component {np.argmin(totals)} no row of positive weight")
     return start
 

@@ -14,6 +14,7 @@ from clusterx._base.memory import result_array
 from clusterx._base.result import Clustering, frozen
 from clusterx._base.summaries import center_columns, columns_shown, counted, noted
 from clusterx._base.types import Array, Floats, Labels, Seed, TableLike
+from clusterx._kernels import direct
 from clusterx.mixture import _models
 from clusterx.mixture._density import Density
 from clusterx.mixture._fitting import Cell, Outcome, Outputs, Problem, criteria
@@ -204,24 +205,23 @@ def mixture_result(
     if is_here and (outputs.labels is None or outcome.n_iter < problem.plan.max_iter):
         outputs = Outputs.of_a_fit(table)
         density.evaluate(table.values, outputs, job)
-    result = MixtureResult(
-        labels=outputs.labels,
-        k=cell.k,
-        model=cell.model,
-        proportions=density.proportions[:-1].astype(table.dtype),
-        noise_proportion=float(density.proportions[-1]),
-        means=density.space.to_table(density.means).astype(table.dtype),
-        uncertainty=outputs.uncertainty,
-        loglik=outcome.loglik,
-        objective=outcome.objective,
-        n_iter=outcome.n_iter,
-        converged=outcome.converged,
-        notes=problem.sample.notes + notes,
-        columns=table.columns,
-        _density=density,
+    fields = {
+        "labels": outputs.labels,
+        "k": cell.k,
+        "model": cell.model,
+        "proportions": density.proportions[:-1].astype(table.dtype),
+        "noise_proportion": density.proportions.item(-1),
+        "means": density.space.to_table(density.means).astype(table.dtype, copy=False),
+        "uncertainty": outputs.uncertainty,
+        "loglik": outcome.loglik,
+        "objective": outcome.objective,
         **criteria(problem, cell, outcome),
-    )
-    vars(result)["_fitted_rows"] = (
-        table.values if is_here else None
-    )  # no field, so that it is never pickled
+        "n_iter": outcome.n_iter,
+        "converged": outcome.converged,
+        "notes": problem.sample.notes + notes,
+        "columns": table.columns,
+        "_density": density,
+    }
+    result = direct.made(MixtureResult, fields)
+    vars(result)["_fitted_rows"] = table.values if is_here else None  # no field, so never pickled
     return result

@@ -234,7 +234,7 @@ def _result(
     if members is not items or exemplars.rounds_differently:
         labels = exemplars.nearest_to_own(items, job)[0]
     table, rows = items.dense_table, counted_rows[medoids].astype(np.int32)
-    centers = None if table is None else table.values[rows].astype(table.dtype)
+    centers = None if table is None else table.values.take(rows, 0).astype(table.dtype, copy=False)
     columns = items.data.columns if isinstance(items.data, Table) else None
     cost, n_iter, converged, method = facts
     return KMedoidsResult(

@@ -45,7 +45,9 @@ class ThresholdResult(Clustering):
         cls, items: Items, labels: Labels, rows: Array, threshold: float, method: str, job: Job
     ) -> Self:
         table = items.dense_table
-        centers = None if table is None else table.values[rows].astype(table.dtype)
+        centers = (
+            None if table is None else table.values.take(rows, 0).astype(table.dtype, copy=False)
+        )
         columns = items.data.columns if isinstance(items.data, Table) else None
         exemplars = Exemplars.of(items, rows, job)
         return cls(

@@ -99,13 +99,13 @@ def shadow(
         raise ValueError("shadows need at least 2 centres")
     check_fits(16 * k * k, f"The closeness of {k:,} centres", "Use fewer.")
     nearest, distances = nearest_among(items.in_float64(), others.in_float64(), job, 2, k)
-    labels, values = np.empty((2, items.n_rows), np.int32), np.empty(items.n_rows)
+    labels, values = np.empty((2, len(nearest)), np.int32), np.empty(len(nearest))
     closeness, by_cluster = np.zeros((k, k)), np.zeros(k)
     shadows.sum_shadows(nearest, distances, labels, values, closeness, by_cluster)
-    floats = [
-        part.astype(items.data.dtype, copy=False) for part in (distances, by_cluster, closeness)
-    ]
-    fit = Shadow(values.astype(items.data.dtype, copy=False), labels[0], labels[1], *floats)
+    floats: list[Array] = [values, distances, by_cluster, closeness]
+    if items.data.dtype != values.dtype:
+        floats = [part.astype(np.float32) for part in floats]
+    fit = Shadow(floats[0], labels[0], labels[1], *floats[1:])
     return with_input(fit, X, metric)
 
 

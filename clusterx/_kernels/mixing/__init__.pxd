@@ -3,6 +3,7 @@
 # One pass over the rows is an E-step and the sums for the next M-step. It takes a block of rows at
 # a time, with rows across the lanes, so no posterior outlives its block:
 #
+#   medians    picks the central row
 #   block      reads rows, as float64 about a central row and in units of a power of two
 #   densities  log densities in the cheapest form that the model allows, then posteriors
 #   moments    sums about the old means, which lose no digits however far apart those lie

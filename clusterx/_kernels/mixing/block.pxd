@@ -110,15 +110,27 @@ cdef inline void turn_columns(
         store_transposed(by_row, n, lines + v * LANES, pitch)
 
 
-cdef inline void read_block(
-    Block* block, const Rows* rows, Py_ssize_t d, Py_ssize_t start, Py_ssize_t end
+cdef inline void point_block(
+    Block* block, const Rows* rows, Py_ssize_t start, Py_ssize_t end
 ) noexcept nogil:
-    cdef Py_ssize_t n_rows = min(end - start, block.capacity), pitch = block.pitch, i
+    """All but the cells."""
+    cdef Py_ssize_t n_rows = min(end - start, block.capacity), i
     cdef double* weights = block.weights
     block.start, block.n_rows = start, n_rows
     block.n_bytes = n_rows * row_bytes(rows)
     block.next_rows = rows.values + (start + n_rows) * row_bytes(rows)
     block.n_vecs = ceil_div(n_rows, STRIDE) * STRIDE_VECS
+    for i in range(block.n_vecs * LANES):
+        weights[i] = 1 if i < n_rows else 0
+    if rows.weights != NULL:
+        copy_doubles(weights, rows.weights + start, n_rows)
+
+
+cdef inline void read_block(
+    Block* block, const Rows* rows, Py_ssize_t d, Py_ssize_t start, Py_ssize_t end
+) noexcept nogil:
+    cdef Py_ssize_t pitch = block.pitch, i
+    point_block(block, rows, start, end)
     # The processor fetches ahead along a few long rows, but not along many.
     cdef Py_ssize_t step = 1 if rows.width > LONG_ROW else block.n_vecs, part
     for part in range(block.n_vecs // step):
@@ -127,7 +139,3 @@ cdef inline void read_block(
     for i in range(d):
         if rows.columns[i] != i:
             copy_doubles(block.cells + i * pitch, block.cells + rows.columns[i] * pitch, pitch)
-    for i in range(block.n_vecs * LANES):
-        weights[i] = 1 if i < n_rows else 0
-    if rows.weights != NULL:
-        copy_doubles(weights, rows.weights + start, n_rows)

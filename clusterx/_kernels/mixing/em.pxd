@@ -15,7 +15,7 @@ from clusterx._kernels.mixing.model cimport (
 )
 from clusterx._kernels.mixing.moments cimport MEANS
 from clusterx._kernels.mixing.passes cimport (
-    Pass, Start, Totals, open_pass, prepare_expectation, run_pass, sum_start,
+    Pass, Start, Totals, keep_cells, open_pass, prepare_expectation, run_pass, sum_start,
 )
 from clusterx._kernels.mixing.support cimport check_support, is_resolved
 from clusterx._kernels.runtime cimport Arena, Team, count_steps, should_stop
@@ -62,6 +62,7 @@ cdef inline void open_run(
 ) noexcept nogil:
     cdef int i
     open_pass(&run.sweep, model, rows, True, team, arena)
+    keep_cells(&run.sweep, arena)
     run.step = new_maximizer(
         model, prior, QUICK_ROUNDS if options.accelerates else EXACT_ROUNDS, team, arena
     )

@@ -5,7 +5,9 @@
 
 from libc.stdint cimport int32_t
 
-from clusterx._kernels.mixing.block cimport Block, Count, Four, One, Three, Two, count_of
+from clusterx._kernels.mixing.block cimport (
+    LONG_ROW, Block, Count, Four, One, Three, Two, count_of, fetch_next, lines_per_part,
+)
 from clusterx._kernels.mixing.model cimport Model
 from clusterx._kernels.vector cimport (
     LANES, ceil_div, fmadd, if_less, less_mask, list_lanes, load, lookup, splat, store, sum_each,
@@ -221,7 +223,7 @@ cdef inline void add_moments(
 ) noexcept nogil:
     """With `proportions`, shares too small to change a digit of a count are left out."""
     cdef Py_ssize_t d = model.d, pitch = block.pitch, n_sums = count_sums(order, d)
-    cdef Py_ssize_t n_crowded = 0, strip, i, j
+    cdef Py_ssize_t n_crowded = 0, n_fetched, strip, i, j
     cdef double cost = d + 6 if order == PRODUCTS else 4 if order == VARIANCES else 2, total
     cdef double n_counted
     cdef double most_picked = block.n_vecs * LANES * (cost - 24.0 / d) / (cost + PICK_COST)
@@ -245,9 +247,12 @@ cdef inline void add_moments(
         n_crowded += not n_counted < most_picked
         for strip in range(count_strips(order, d) if n_counted < most_picked else 0):
             add_strip(order, members, strip, d, pitch, centers + j * d, sums + j * n_sums)
+    # Scoring fetches only the start of long rows.
+    n_fetched = lines_per_part(block, count_strips(order, d) * n_crowded + 1) if d > LONG_ROW else 0
     for strip in range(count_strips(order, d)):  # in this order, its columns stay in cache
         for i in range(n_crowded):
             j = block.crowded[i]
+            fetch_next(block, strip * n_crowded + i, n_fetched)
             members = Members(block.cells, block.scores + j * pitch, block.n_vecs)
             add_strip(order, members, strip, d, pitch, centers + j * d, sums + j * n_sums)
 

@@ -3,7 +3,7 @@ from libc.stdint cimport int32_t
 from libc.string cimport memset
 
 from clusterx._kernels.elementary cimport log2_of
-from clusterx._kernels.mixing.block cimport Block, new_block, read_block
+from clusterx._kernels.mixing.block cimport Block, new_block, point_block, read_block
 from clusterx._kernels.mixing.densities cimport (
     Densities, new_densities, set_parameters, weigh_block,
 )
@@ -23,6 +23,8 @@ from clusterx._kernels.vector cimport (
 cdef enum:
     MOST_STRIPES = 128
     LEAST_STRIPE_ROWS = 1024
+    SHARED_CELLS = 1 << 15  # so many are worth two stripes, however few their rows
+    MOST_KEPT_CELLS = 1 << 18
     HEADER = 8  # a stripe's sums start with those of a `Totals`
     UNUSED = -2  # the label of a row that a start leaves out; noise is -1
 
@@ -57,6 +59,8 @@ ctypedef struct Pass:
     Py_ssize_t n_sums  # by stripe
     double* sums
     double* start_centers
+    double* kept  # the cells of all blocks, or NULL
+    bint has_kept  # after the first pass
 
 
 cdef inline Order order_of(const Model* model) noexcept nogil:
@@ -79,6 +83,9 @@ cdef inline void open_pass(
         and (sweep.n_stripes < 2 or 16 * sweep.n_stripes * most_sums < rows.n * model.d)
     ):
         sweep.n_stripes *= 2
+    if rows.ask == NULL and rows.n > 64 and rows.n * model.d >= SHARED_CELLS:
+        sweep.n_stripes = max(sweep.n_stripes, 2)
+    sweep.kept, sweep.has_kept = NULL, False
     sweep.densities = new_densities(model, arena)
     sweep.outputs = Outputs(NULL, NULL, NULL, NULL, 0)
     sweep.sums = <double*>allocate(arena, sweep.n_stripes * most_sums, sizeof(double))
@@ -86,6 +93,22 @@ cdef inline void open_pass(
     sweep.blocks = <Block*>allocate(arena, team.n_threads, sizeof(Block))
     for slot in range(0 if arena.failed else team.n_threads):
         sweep.blocks[slot] = new_block(model, rows, arena)
+
+
+cdef inline Py_ssize_t stripe_rows(const Pass* sweep) noexcept nogil:
+    return round_up(ceil_div(sweep.rows.n, sweep.n_stripes), 64)
+
+
+cdef inline Py_ssize_t stripe_cells(const Pass* sweep) noexcept nogil:
+    cdef const Block* block = sweep.blocks
+    return ceil_div(stripe_rows(sweep), block.capacity) * sweep.rows.width * block.pitch
+
+
+cdef inline void keep_cells(Pass* sweep, Arena* arena) noexcept nogil:
+    """For many passes: rows that stay in cache are read into blocks only once."""
+    cdef const Rows* rows = sweep.rows
+    if not arena.failed and rows.ask == NULL and rows.n * rows.width <= MOST_KEPT_CELLS:
+        sweep.kept = <double*>allocate(arena, sweep.n_stripes * stripe_cells(sweep), sizeof(double))
 
 
 cdef inline void read_start(const Pass* sweep, const Block* block) noexcept nogil:
@@ -176,12 +199,18 @@ cdef inline void stripe_task(void* context, Py_ssize_t stripe, Worker* worker) n
     cdef const Model* model = sweep.model
     cdef const Outputs* out = &sweep.outputs
     cdef Block block = sweep.blocks[worker.slot]
-    cdef Py_ssize_t step = round_up(ceil_div(sweep.rows.n, sweep.n_stripes), 64), work = 0
+    cdef Py_ssize_t step = stripe_rows(sweep), work = 0
     cdef Py_ssize_t row = stripe * step, end = min(row + step, sweep.rows.n)
     cdef double* sums = sweep.sums + stripe * sweep.n_sums
     memset(sums, 0, sweep.n_sums * sizeof(double))
+    if sweep.kept != NULL:
+        block.cells = sweep.kept + stripe * stripe_cells(sweep)
     while row < end:
-        read_block(&block, sweep.rows, model.d, row, end)
+        if sweep.has_kept:
+            point_block(&block, sweep.rows, row, end)
+            block.next_rows = <const char*>block.cells  # there is nothing to fetch
+        else:
+            read_block(&block, sweep.rows, model.d, row, end)
         if sweep.start == NULL:
             weigh_block(&sweep.densities, &block)
             add_totals(block, <Totals*>sums)
@@ -192,6 +221,7 @@ cdef inline void stripe_task(void* context, Py_ssize_t stripe, Worker* worker) n
         elif out.labels != NULL or out.log_densities != NULL or out.posteriors != NULL:
             write_outputs(sweep, block)
         row += block.n_rows
+        block.cells += 0 if sweep.kept == NULL else sweep.rows.width * block.pitch
         work += model.k * (model.size + 30)
         if work > 1 << 16:
             work = 0
@@ -221,6 +251,7 @@ cdef inline Totals run_pass(Pass* sweep, Statistics* statistics) noexcept nogil:
         sweep.team, stripe_task, sweep, sweep.n_stripes,
         0.25 * sweep.rows.n * model.k * (model.size + 30),
     )
+    sweep.has_kept = sweep.kept != NULL
     for stripe in range(1, sweep.n_stripes):
         more = sums + stripe * sweep.n_sums
         for i in range(sweep.n_sums):

@@ -49,7 +49,7 @@ cdef inline void near_task(void* context, Py_ssize_t task, Worker* worker) noexc
     cdef real* lines = <real*>(near.bands.scratch + worker.slot * near.bands.scratch_bytes)
     cdef Py_ssize_t start = task * TASK_ROWS, end = min(start + TASK_ROWS, pairs.n_rows)
     cdef Py_ssize_t step = min(round_up(pairs.tile_columns, BLOCK_STEP), <int>COLUMNS)
-    cdef Py_ssize_t n_staged = 0, first, column, i, v
+    cdef Py_ssize_t n_staged = 0, start_vec, first, column, i, v
     cdef Edge[STAGED + COLUMNS] staged
     cdef unsigned lanes
     cdef Span rows
@@ -63,13 +63,17 @@ cdef inline void near_task(void* context, Py_ssize_t task, Worker* worker) noexc
                 return
             rows = Span(rows.end, min(rows.end + BLOCK_ROWS, end))
             list_rows(rows, band.rows)
+            if near.are_rows and rows.start // BLOCK_STEP * BLOCK_STEP > band.columns.start:
+                band.columns.start = rows.start // BLOCK_STEP * BLOCK_STEP
+                band.lines = lines - band.columns.start
             fill_block(
                 pairs, band.rows, rows.end - rows.start, band.columns, lines, PITCH,
                 lines + BLOCK_ROWS * PITCH
             )
             for i in range(rows.end - rows.start):
-                for v in range(ceil_div(band.columns.end - band.columns.start, LANES)):
-                    first = band.columns.start + v * LANES
+                start_vec = max(band.columns.start, near.are_rows * band.rows[i]) // LANES
+                for v in range(start_vec, ceil_div(band.columns.end, LANES)):
+                    first = v * LANES
                     lanes = lanes_within(&band, i, first, near.radius)
                     while lanes:
                         column, lanes = first + lowest_bit(lanes), lanes & (lanes - 1)

@@ -8,6 +8,7 @@ from libc.string cimport memcpy
 
 from clusterx._kernels.pairs cimport Span, fill_block
 from clusterx._kernels.runtime cimport Worker, run_work, should_stop
+from clusterx._kernels.scanning cimport Nearest, nearest_in_line
 from clusterx._kernels.swapping.state cimport (
     COLUMNS, FEW_MEDOIDS, GROUP, PITCH, Offer, Scratch, State,
 )
@@ -112,13 +113,16 @@ cdef inline void offers_task(void* context, Py_ssize_t index, Worker* worker) no
     cdef Scratch scratch = state.scratches[worker.slot]
     cdef Offer* offers = state.offers + index * GROUP
     cdef Py_ssize_t n_offers = min(state.n_offers - index * GROUP, <int>GROUP), k = state.k, i, j
+    cdef Py_ssize_t pitch = round_up(k, LANES)
+    cdef Nearest best
     cdef Span members = Span(0, 0)
     cdef int64_t[GROUP] rows
-    cdef double* changes
     cdef const double* line
     for i in range(n_offers):
         rows[i], offers[i].change, offers[i].place = state.rows[offers[i].member], 0, 0
-        memcpy(scratch.changes + i * k, state.losses, k * sizeof(double))
+        memcpy(scratch.changes + i * pitch, state.losses, k * sizeof(double))
+        for j in range(k, pitch):
+            scratch.changes[i * pitch + j] = INFINITY
     while members.end < state.n:
         if members.end * state.pairs.pair_cost > 1e6 and should_stop(&worker.alone):
             return
@@ -128,19 +132,16 @@ cdef inline void offers_task(void* context, Py_ssize_t index, Worker* worker) no
         for i in range(n_offers):
             line = line_of(state, offers[i].member, members, scratch.lines + i * PITCH)
             if swaps and 1 < k <= FEW_MEDOIDS:
-                offers[i].change += correct_few(state, line, members, scratch.changes + i * k)
+                offers[i].change += correct_few(state, line, members, scratch.changes + i * pitch)
             elif swaps:
                 offers[i].change += correct_losses(
-                    state, line, members, scratch.listed, scratch.changes + i * k
+                    state, line, members, scratch.listed, scratch.changes + i * pitch
                 )
             else:
                 offers[i].change += cost_with(state, line, members)
     for i in range(n_offers if swaps else 0):
-        changes = scratch.changes + i * k
-        for j in range(1, k):
-            if changes[j] < changes[offers[i].place]:
-                offers[i].place = <int32_t>j
-        offers[i].change += changes[offers[i].place]
+        best = nearest_in_line(scratch.changes + i * pitch, k)
+        offers[i].place, offers[i].change = <int32_t>best.place, offers[i].change + best.square
 
 
 cdef inline void weigh_offers(State* state, bint swaps) noexcept nogil:

@@ -7,8 +7,11 @@ from clusterx._kernels.swapping.offers cimport is_gain, weigh_offers
 from clusterx._kernels.swapping.state cimport (
     GROUP, MOST_OFFERS, Offer, State, clear_medoids, must_end, renew, set_medoid,
 )
-from clusterx._kernels.vector cimport ceil_div
+from clusterx._kernels.vector cimport LANES, ceil_div, fmadd, load, splat, vec, wide_sum
 
+
+cdef enum:
+    DRAWN_BLOCK = 128
 
 ctypedef struct Ending:
     Py_ssize_t n_iter
@@ -54,18 +57,35 @@ cdef inline double chance_of(const State* state, Py_ssize_t member) noexcept nog
     return state.weights[member] * (state.near[member] if state.k > 0 else 1)
 
 
+cdef inline double chances_of(const State* state, Py_ssize_t first, Py_ssize_t end) noexcept nogil:
+    """In whole vectors."""
+    cdef vec total = splat(0)
+    while first < end:
+        total = fmadd(
+            load(
+                state.weights + first
+            ), load(state.near + first) if state.k > 0 else splat(1), total
+        )
+        first += LANES
+    return wide_sum(total)
+
+
 cdef inline void draw_medoids(State* state) noexcept nogil:
     """Add medoids in proportion to weight x distance, until there are enough or no row is left."""
-    cdef Py_ssize_t chosen, i
-    cdef double total
+    cdef Py_ssize_t chosen, first, start, i
+    cdef double total, part
     while state.k < state.most_k:
-        total, chosen = 0, -1
-        for i in range(state.n):
-            total += chance_of(state, i)
-        total *= next_uniform(&state.stream)
-        for i in range(state.n):
+        total, chosen = chances_of(state, 0, state.n) * next_uniform(&state.stream), -1
+        first = start = 0
+        while first + DRAWN_BLOCK < state.n:
+            part = chances_of(state, first, first + DRAWN_BLOCK)
+            if total < part:
+                break
+            start = first if part > 0 else start  # to fall back on, should rounding overshoot
+            total, first = total - part, first + DRAWN_BLOCK
+        for i in range(start, state.n):
             if state.near[i] > 0:
-                total, chosen = total - chance_of(state, i), i
+                total, chosen = total - (chance_of(state, i) if i >= first else 0), i
                 if total < 0:
                     break
         if chosen < 0 or must_end(state):

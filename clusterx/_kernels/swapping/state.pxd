@@ -6,7 +6,9 @@ from clusterx._kernels.runtime cimport (
     Arena, Team, Worker, allocate, allocate_zeros, run_work, should_stop,
 )
 from clusterx._kernels.stream cimport Stream
-from clusterx._kernels.vector cimport ceil_div, round_up
+from clusterx._kernels.vector cimport (
+    LANES, ceil_div, first_lanes, less_mask, load, lowest_bit, round_up, splat,
+)
 
 
 cdef enum:
@@ -42,6 +44,7 @@ ctypedef struct State:
     Py_ssize_t most_k
     int32_t* medoids  # members
     int64_t* medoid_rows
+    int32_t* own_places  # by member: its place, if it is a medoid
     int32_t* nearest  # by member: a place among the medoids
     int32_t* second
     double* near  # and the distances to those two
@@ -67,16 +70,16 @@ cdef inline void open_state(State* state, Py_ssize_t k, Team* team) noexcept nog
     state.near, state.far = state.weights + n, state.weights + 2 * n
     state.line, state.places = state.weights + 3 * n, state.weights + 4 * n
     state.losses = state.weights + 5 * n
-    state.nearest = <int32_t*>allocate_zeros(arena, 3 * n + k, sizeof(int32_t))
+    state.nearest = <int32_t*>allocate_zeros(arena, 4 * n + k, sizeof(int32_t))
     state.second, state.stale = state.nearest + n, state.nearest + 2 * n
-    state.medoids = state.nearest + 3 * n
+    state.own_places, state.medoids = state.nearest + 3 * n, state.nearest + 4 * n
     state.medoid_rows = <int64_t*>allocate(arena, k, sizeof(int64_t))
     state.offers = <Offer*>allocate(arena, min(n, <int>MOST_OFFERS), sizeof(Offer))
     state.scratches = <Scratch*>allocate(arena, team.n_threads, sizeof(Scratch))
     for slot in range(0 if arena.failed else team.n_threads):
         state.scratches[slot] = Scratch(
             <double*>allocate(arena, GROUP * PITCH, sizeof(double)),
-            <double*>allocate(arena, GROUP * k, sizeof(double)),
+            <double*>allocate(arena, GROUP * round_up(k, LANES), sizeof(double)),
             <int32_t*>allocate(arena, PITCH, sizeof(int32_t)), allocate(arena, n_bytes, 1),
         )
 
@@ -117,6 +120,23 @@ cdef inline void meet(
         state.second[member], state.far[member] = place, distance
 
 
+cdef inline void meet_line(
+    State* state, Py_ssize_t member, Span places, double* line
+) noexcept nogil:
+    """`line` is indexed by place."""
+    cdef Py_ssize_t first = places.start, place = state.own_places[member]
+    cdef unsigned lanes
+    if places.start <= place < places.end and state.medoids[place] == member:
+        line[place] = 0
+    while first < places.end:
+        lanes = less_mask(load(line + first), splat(state.far[member]))
+        lanes &= first_lanes(places.end - first)
+        while lanes:
+            place, lanes = first + lowest_bit(lanes), lanes & (lanes - 1)
+            meet(state, member, <int32_t>place, line[place])
+        first += LANES
+
+
 cdef inline void fill_to_medoids(
     const State* state, const int64_t* rows, Py_ssize_t n_rows, Span places, Scratch scratch
 ) noexcept nogil:
@@ -137,10 +157,9 @@ cdef inline void stale_task(void* context, Py_ssize_t index, Worker* worker) noe
     cdef State* state = <State*>context
     cdef Scratch scratch = state.scratches[worker.slot]
     cdef Py_ssize_t first = index * STALE_ROWS, end = min(first + STALE_ROWS, state.n_stale)
-    cdef Py_ssize_t n_rows, member, i, place
+    cdef Py_ssize_t n_rows, member, i
     cdef int64_t[GROUP] rows
     cdef Span places
-    cdef double distance
     while first < end:
         n_rows, places = min(end - first, <int>GROUP), Span(0, 0)
         for i in range(n_rows):
@@ -150,10 +169,9 @@ cdef inline void stale_task(void* context, Py_ssize_t index, Worker* worker) noe
             places = Span(places.end, min(places.end + COLUMNS, state.k))
             fill_to_medoids(state, rows, n_rows, places, scratch)
             for i in range(n_rows):
-                member = state.stale[first + i]
-                for place in range(places.start, places.end):
-                    distance = scratch.lines[i * PITCH + place - places.start]
-                    meet(state, member, <int32_t>place, distance * (state.medoids[place] != member))
+                meet_line(
+                    state, state.stale[first + i], places, scratch.lines + i * PITCH - places.start
+                )
         first += n_rows
 
 
@@ -183,27 +201,45 @@ cdef inline void assign_all(State* state) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(state.n):
         state.stale[i] = <int32_t>i
+    for i in range(state.k):
+        state.own_places[state.medoids[i]] = <int32_t>i
     state.n_stale = state.n
     renew(state)
+
+
+cdef inline bint is_touched(const State* state, Py_ssize_t first, int32_t place) noexcept nogil:
+    """Whether a new medoid in this place may matter to any of 16 members."""
+    cdef unsigned found = 0
+    cdef Py_ssize_t i
+    for i in range(16):
+        found += (state.nearest[first + i] == place) | (state.second[first + i] == place)
+    for i in range(16 // LANES):
+        found |= less_mask(
+            load(state.line + first + i * LANES), load(state.far + first + i * LANES)
+        )
+    return found != 0
 
 
 cdef inline void set_medoid(State* state, int32_t place, int32_t member) noexcept nogil:
     """Add one, or replace one. Call `renew` before the next offers are weighed."""
     cdef bint replaces = place < state.k
-    cdef Py_ssize_t n_stale = 0, i
+    cdef Py_ssize_t n_stale = 0, block, i
     cdef const double* line = state.line
     fill_block(
         state.pairs, state.rows + member, 1, Span(0, state.n), state.line, 0,
         state.scratches[0].source,
     )
-    state.line[member], state.medoids[place] = 0, member
+    state.line[member], state.medoids[place], state.own_places[member] = 0, member, place
     state.k += not replaces
-    for i in range(state.n):
-        if replaces & ((state.nearest[i] == place) | (state.second[i] == place)):
-            state.stale[n_stale] = <int32_t>i
-            n_stale += 1
-        elif line[i] < state.far[i]:
-            meet(state, i, place, line[i])
+    for block in range(ceil_div(state.n, 16)):
+        if not is_touched(state, 16 * block, place):
+            continue
+        for i in range(16 * block, min(16 * block + 16, state.n)):
+            if replaces & ((state.nearest[i] == place) | (state.second[i] == place)):
+                state.stale[n_stale] = <int32_t>i
+                n_stale += 1
+            elif line[i] < state.far[i]:
+                meet(state, i, place, line[i])
     state.n_stale = n_stale
 
 
