@@ -320,6 +320,22 @@ def test_what_cannot_be_honoured_is_an_error(estimator, rows, fault):
         estimator.fit(rows)
 
 
+@pytest.mark.parametrize("dtypes", ["f8", "f4", {"a": "f8", "b": "i8", "c": "f4"}])
+def test_a_frames_names_are_kept_and_checked(dtypes):
+    frame = pd.DataFrame(X, columns=list("abc")).astype(dtypes)
+    fit, theirs = (side.KMeans(4, random_state=0).fit(frame) for side in (ours, sklearn.cluster))
+    np.testing.assert_array_equal(fit.feature_names_in_, theirs.feature_names_in_, strict=True)
+    assert fit.cluster_centers_.dtype == theirs.cluster_centers_.dtype
+    np.testing.assert_array_equal(fit.predict(frame), fit.labels_)
+    with pytest.raises(ValueError, match="feature names should match"):
+        fit.predict(frame[list("cab")])
+    with pytest.warns(UserWarning, match="does not have valid feature names"):
+        fit.predict(X)
+    assert not hasattr(fit.fit(X), "feature_names_in_")
+    with pytest.warns(UserWarning, match="fitted without feature names"):
+        fit.predict(frame)
+
+
 def test_a_search_over_a_pipeline_in_two_processes():
     frame = pd.DataFrame(X, columns=list("abc"))
     steps = StandardScaler(), ours.KMeans(random_state=0), ours.KNeighborsClassifier()

@@ -39,9 +39,6 @@ def occupied(
 
 
 def statistics(values: Array, cells: Labels, n_cells: int, side: float) -> Statistics:
-    sums, counts = np.empty((n_cells, values.shape[1], 5)), np.zeros(n_cells, np.int64)
-    _kernels.load("binning", 8).sum_cells(values, cells, 1 / side, sums, counts)
-    anchors, gaps, squares, least, largest = sums.transpose(2, 0, 1)
-    gaps, squares = gaps / counts[:, None], squares / counts[:, None]
-    deviations = side * np.sqrt(np.maximum(squares - gaps * gaps, 0))
-    return Statistics(counts, anchors + side * gaps, deviations, least.copy(), largest.copy())
+    counts, found = np.zeros(n_cells, np.int64), np.empty((4, n_cells, values.shape[1]))
+    _kernels.load("binning", 8).describe_cells(values, cells, side, counts, found)
+    return Statistics(counts, found[0], found[1], found[2], found[3])

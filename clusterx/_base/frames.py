@@ -37,8 +37,10 @@ def _shared_cells(table: Any) -> Array | None:
     return cells if is_shared and table.columns.is_unique else None
 
 
-def _plain_pandas_cells(table: Any) -> Array | None:
+def plain_pandas_cells(table: Any) -> Array | None:
     """If all its columns are NumPy numbers. Narwhals would take 150 us."""
+    if not hasattr(type(table), "iloc"):
+        return None
     if (cells := _shared_cells(table)) is not None:
         return cells
     if not (hasattr(table, "to_numpy") and table.columns.is_unique):
@@ -66,7 +68,7 @@ def bare_pair(table: Any, other: Any) -> tuple[Any, Any]:
 
 def frame_cells(table: Any, name: str) -> tuple[Array, tuple[Hashable, ...]]:
     """The cells of a frame of numbers, with NaN where one is missing, and the column names."""
-    if hasattr(type(table), "iloc") and (plain := _plain_pandas_cells(table)) is not None:
+    if (plain := plain_pandas_cells(table)) is not None:
         return plain, tuple(table.columns)
     import narwhals.stable.v2 as nw
 

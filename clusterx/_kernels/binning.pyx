@@ -1,14 +1,16 @@
 """Rows into the cells of a grid, of which only the occupied ones are stored."""
 
 from cython cimport floating
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memset
 
 from clusterx._kernels.arrays cimport address_of
 from clusterx._kernels.elementary cimport count_bits
 from clusterx._kernels.numbering cimport KeyTable, new_table, slot_of
-from clusterx._kernels.runtime cimport Arena, Monitor, Worker, release, run_tasks, should_stop
+from clusterx._kernels.runtime cimport (
+    Arena, Monitor, Worker, allocate, release, run_tasks, should_stop,
+)
 from clusterx._kernels.vector cimport (
     LANES, as_bits, ceil_div, count_lanes, load_some, splat, vec, wide_sum,
 )
@@ -144,20 +146,43 @@ cdef inline void add_rows(
         counts[cells[i]] += 1
 
 
-def sum_cells(
-    values, const int32_t[::1] cells, double rate, double[:, :, ::1] sums, int64_t[::1] counts
-):
-    """By cell and column: the first value, the sums of (gap from it x rate) and of that squared,
-    the least and the largest. `counts` starts at 0.
+cdef void finish_cells(
+    const double* sums, const int64_t* counts, Py_ssize_t n_cells, Py_ssize_t width, double side,
+    double* out,
+) noexcept nogil:
+    cdef Py_ssize_t size = n_cells * width, cell, i
+    cdef double gap, square
+    for cell in range(n_cells):
+        for i in range(cell * width, (cell + 1) * width):
+            gap, square = sums[5 * i + 1] / counts[cell], sums[5 * i + 2] / counts[cell]
+            out[i], out[size + i] = sums[5 * i] + side * gap, side * sqrt(
+                max(square - gap * gap, 0)
+            )
+            out[2 * size + i], out[3 * size + i] = sums[5 * i + 3], sums[5 * i + 4]
+
+
+def describe_cells(values, cells, double side, counts, out):
+    """By cell and column: the means, standard deviations, least and largest values.
+
+    `counts` starts at 0. All the arrays are contiguous.
     """
     cdef const void* start = address_of(values)
+    cdef const int32_t* homes = <const int32_t*>address_of(cells)
+    cdef int64_t* sizes = <int64_t*>address_of(counts)
+    cdef double* found = <double*>address_of(out)
     cdef bint is_float32 = values.itemsize == 4
-    cdef Py_ssize_t n = cells.shape[0], width = sums.shape[1]
+    cdef Py_ssize_t n = len(cells), n_cells = len(counts), width = values.shape[1]
+    cdef Arena arena = Arena(NULL, False)
+    cdef double* sums = <double*>allocate(&arena, n_cells * width, 5 * sizeof(double))
+    if arena.failed:
+        raise MemoryError
     with nogil:
         if is_float32:
-            add_rows(<const float*>start, n, width, &cells[0], rate, &sums[0, 0, 0], &counts[0])
+            add_rows(<const float*>start, n, width, homes, 1 / side, sums, sizes)
         else:
-            add_rows(<const double*>start, n, width, &cells[0], rate, &sums[0, 0, 0], &counts[0])
+            add_rows(<const double*>start, n, width, homes, 1 / side, sums, sizes)
+        finish_cells(sums, sizes, n_cells, width, side, found)
+    release(&arena)
 
 
 ctypedef struct Counting:

@@ -14,8 +14,8 @@ from clusterx._kernels.runtime cimport (
     Arena, Monitor, Team, Worker, allocate, allocate_zeros, release, run_tasks, should_stop,
 )
 from clusterx._kernels.vector cimport (
-    LANES, ceil_div, fmadd, load, load_first, round_up, splat, store, vec, wide_sum,
-    widen_load_first,
+    LANES, ceil_div, fmadd, less_mask, load, load_some, round_up, splat, store, store_some, vec,
+    wide_sum, widen_load_first,
 )
 
 
@@ -45,7 +45,7 @@ cdef inline vec cells_at(const Sums* job, Py_ssize_t row, Py_ssize_t column) noe
     cdef int n = <int>min(job.width - column, <int>LANES)
     if job.is_float32:
         return widen_load_first(<const float*>job.values + row * job.width + column, n)
-    return load_first(<const double*>job.values + row * job.width + column, n)
+    return load_some(<const double*>job.values + row * job.width + column, n)
 
 
 cdef void stripe_task(void* context, Py_ssize_t stripe, Worker* worker) noexcept nogil:
@@ -107,17 +107,21 @@ cdef void find_moments(Sums* job, Team* team, double* out, double* distances) no
     cdef bint has_lost_digits = False
     cdef const double* own
     cdef double* center
-    cdef double left
+    cdef vec offset, left
     if not run_pass(job, team):
         return
     for j in range(job.k):
         own, center = job.sums + j * job.pitch, job.centers + j * 2 * padded
-        for i in range(width):
-            center[padded + i] = own[i] / own[2 * padded]
-            left = own[padded + i] - own[i] * center[padded + i]
-            has_lost_digits |= own[padded + i] > MOST_CANCELLED * left
-            out[j * width + i], out[n_cells + j * width + i] = center[i], center[padded + i]
-            out[2 * n_cells + j * width + i] = left
+        i = 0
+        while i < width:
+            offset = load(own + i) / splat(own[2 * padded])
+            left = load(own + padded + i) - load(own + i) * offset
+            has_lost_digits |= less_mask(splat(MOST_CANCELLED) * left, load(own + padded + i)) != 0
+            store(center + padded + i, offset)
+            store_some(out + j * width + i, load(center + i), width - i)
+            store_some(out + n_cells + j * width + i, offset, width - i)
+            store_some(out + 2 * n_cells + j * width + i, left, width - i)
+            i += LANES
     job.is_second = True
     if not ((has_lost_digits or distances != NULL) and run_pass(job, team)):
         return

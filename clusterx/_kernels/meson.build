@@ -28,6 +28,7 @@ kernels = {
   'medoids': [64],
   'mixture': [64],
   'nearest': [32, 64],
+  'ranks': [32, 64],
   'reach_pairs': [64],
   'row_linkage': [64],
   'rows': [32, 64],

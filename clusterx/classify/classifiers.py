@@ -64,7 +64,7 @@ class Classifier(Result):
             blocks = mean_distances(queries, known, codes, len(self.classes), job)
             return self.classes.take(np.concatenate([means.argmin(axis=0) for means in blocks]))
         nearest = self._exemplars.nearest(X, job, self.k, self._tree)[0]
-        return self.classes[_vote(codes[nearest], len(self.classes))]
+        return self.classes.take(_vote(codes.take(nearest), len(self.classes)))
 
     @functools.cached_property
     def _tree(self) -> KeptTree:

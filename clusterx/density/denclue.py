@@ -161,7 +161,8 @@ def _linked(points: Array, step: float, job: Job) -> Array:
     labels = dbscan(
         points, step, min_samples=1, metric="euclidean", n_threads=job.requested_threads
     ).labels
-    firsts: Array = np.unique(labels, return_index=True)[1][labels]
+    # Clusters are numbered by their first rows, so the highest label so far rises at each of those.
+    firsts: Array = np.maximum.accumulate(labels).searchsorted(labels)
     return firsts
 
 
@@ -173,11 +174,15 @@ def _joined(
     The density only rises along a climb, and between two points a bandwidth apart it stays above
     0.88 of the lower one's. So these chains are dense paths.
     """
-    climbers = np.flatnonzero(heights >= level)
-    climbers = climbers[np.argsort(-heights[climbers], kind="stable")]
-    peaks = climbers[_linked(ends[climbers], _SAME_ATTRACTOR, job)]
-    attractors, dense = np.unique(peaks), np.flatnonzero(is_dense)
+    climbers = (heights >= level).nonzero()[0]
+    climbers = climbers[(-heights[climbers]).argsort(stable=True)]
+    peaks = climbers[_linked(ends.take(climbers, 0), _SAME_ATTRACTOR, job)]
+    attractors, dense = np.bincount(peaks).nonzero()[0], is_dense.nonzero()[0]
     nodes = np.concatenate([dense, attractors])
-    linked = nodes[_linked(np.vstack([points[dense], ends[attractors]]), 1, job)]
-    roots = components(len(points), np.append(climbers, nodes), np.append(peaks, linked))
+    linked = nodes[
+        _linked(np.concatenate([points.take(dense, 0), ends.take(attractors, 0)]), 1, job)
+    ]
+    roots = components(
+        len(points), np.concatenate([climbers, nodes]), np.concatenate([peaks, linked])
+    )
     return np.where(heights >= level, roots, -1), attractors

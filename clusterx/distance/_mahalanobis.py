@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
+from clusterx import _kernels
 from clusterx._base.cells import FLOAT64, converted, name_column
 from clusterx._base.gate import Table, as_table, matched
 from clusterx._base.job import Job
@@ -13,6 +14,8 @@ from clusterx.distance._engine import Prepared, Recipe, row_products
 from clusterx.distance._recipes import both
 
 _SINGULAR = 1e-13  # an eigenvalue of the correlations, relative to the largest
+_PLAINLY_REGULAR = 1e6
+_FEW_COLUMNS = 64
 _ASYMMETRY = 1e-6
 _ROUNDING_OVER_PROMISE = 4e-6  # of float64, over a relative error of 1e-10
 
@@ -33,9 +36,9 @@ def _centered(y: Table) -> tuple[Array, Array, Array]:
     """The mean, the rows about it, and how far each column reaches from it."""
     values = converted(y.values, FLOAT64)
     # From the first row on, a constant column is exactly 0.
-    center = values[0] + (values - values[0]).mean(axis=0)
+    center = values[0] + np.add.reduce(values - values[0]) / len(values)
     centered = values - center
-    return center, centered, np.abs(centered).max(axis=0)
+    return center, centered, np.maximum.reduce(np.abs(centered))
 
 
 def prepare(covariance: Any, x: Table, y: Table, job: Job) -> Prepared:
@@ -46,13 +49,16 @@ def prepare(covariance: Any, x: Table, y: Table, job: Job) -> Prepared:
         deviations, correlations = _learn(centered, reach, y, job)
     else:
         deviations, correlations = _given(covariance, y, job)
-    whitening = _whitening(correlations, y) / deviations
+    whitening = _whitening(correlations, y, job) / deviations
 
     def whiten(table: Table) -> Array:
         rows = converted(table.values, FLOAT64)
-        return np.hstack([row_products(rows - center, whitening, job), rows])
+        gaps = centered if table is y else rows - center
+        return np.concatenate([row_products(gaps, whitening, job), rows], axis=1)
 
-    rounding = math.sqrt(y.width) * math.hypot(*(np.abs(whitening) * reach).sum(axis=1))
+    rounding = math.sqrt(y.width) * math.hypot(
+        *np.add.reduce(np.abs(whitening) * reach, 1).tolist()
+    )
     recipe = Recipe(
         "squares",
         y.width,
@@ -70,7 +76,7 @@ def _learn(centered: Array, reach: Array, y: Table, job: Job) -> tuple[Array, Ar
             f"the covariance of {y.name} is singular: {y.width} columns need at least "
             f"{y.width + 1} rows, not {y.n_rows}. Pass cx.Mahalanobis(covariance)."
         )
-    if not reach.all():
+    if np.count_nonzero(reach) < y.width:
         _refuse(y, reach == 0, "constant")
     scaled = np.ascontiguousarray((centered / reach).T)
     deviations, correlations = _split(row_products(scaled, scaled, job) / (y.n_rows - 1))
@@ -100,8 +106,14 @@ def _split(covariance: Array) -> tuple[Array, Array]:
     return deviations, covariance / deviations / deviations[:, None]
 
 
-def _whitening(correlations: Array, y: Table) -> Array:
+def _whitening(correlations: Array, y: Table, job: Job) -> Array:
     """Working on correlations keeps the test for singularity free of units."""
+    if y.width <= _FEW_COLUMNS:
+        root, entries = np.empty(correlations.shape), np.ascontiguousarray(correlations, float)
+        is_positive = _kernels.load("mixture", 8).least_unexplained(entries, root, job) > 0
+        # Its squares sum to the inverse eigenvalues.
+        if is_positive and np.vdot(root, root) < _PLAINLY_REGULAR:
+            return root
     eigenvalues, eigenvectors = np.linalg.eigh(correlations)
     least = _SINGULAR * eigenvalues[-1]
     if eigenvalues[0] < -1e3 * least:

@@ -95,10 +95,12 @@ def standardize(
 def _ranks(table: Table, sorted_columns: Array | None, job: Job) -> Floats:
     """Among the sorted columns, or failing those, among the table's own values."""
     out: Floats = np.empty_like(table.values)
-
-    n = table.n_rows
+    n, kernel = table.n_rows, _kernels.load("ranks", out.itemsize)
 
     def rank_columns(block: slice) -> None:
+        if sorted_columns is None and n <= kernel.most_rows:
+            kernel.rank_columns(table.values, out, block.start, block.stop)
+            return
         columns = np.ascontiguousarray(table.values[:, block].T)
         order = np.argsort(columns)
         order += n * np.arange(len(columns))[:, None]

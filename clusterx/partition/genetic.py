@@ -1,5 +1,6 @@
 """Genetic k-means."""
 
+import bisect
 import dataclasses
 from typing import Any
 
@@ -10,11 +11,11 @@ from clusterx._base.extras import require
 from clusterx._base.gate import Table
 from clusterx._base.job import Job
 from clusterx._base.result import warn_if_cut_short, with_input
-from clusterx._base.steps import run, together
+from clusterx._base.steps import run, together, with_defaults
 from clusterx._base.types import Array, Bar, Seed, TableLike
 from clusterx.distance.pairwise import cdist
-from clusterx.partition._family import checked_rows, counted_rows, plain_steps
-from clusterx.partition.kmeans import KMeansResult
+from clusterx.partition._family import checked_rows, counted_rows
+from clusterx.partition.kmeans import KMeansResult, kmeans, kmeans_steps
 
 _MOST_GENERATIONS = 500
 _CANDIDATES = 32  # rows, among which a mutation draws a centre's new place
@@ -92,20 +93,23 @@ def genetic_kmeans(
     pool, quiet = counted_rows(table, weights), job.quiet()
 
     def polished(starts: list[Any], refines: bool) -> list[KMeansResult]:
-        options = {"weights": weights, "refine": refines, "n_init": 1, "rng": generator}
-        return run(
-            together([plain_steps(table, k, quiet, init=each, **options) for each in starts]), quiet
-        )
+        options = with_defaults(kmeans, weights=weights, refine=refines, n_init=1)
+        seeds = generator.integers(2**64, size=len(starts), dtype=np.uint64).tolist()
+        steps = [
+            kmeans_steps(table, k, quiet, **options | {"init": start, "rng": seed})
+            for start, seed in zip(starts, seeds, strict=True)
+        ]
+        return run(together(steps), quiet)
 
     living = _survivors(polished(["k-means++"] * size, True), size)
     history, n_idle = [living[0].inertia], 0
     with job.showing("genetic_kmeans", "generations"):
         while len(history) <= limit and n_idle < patience:
             parents = generator.integers(len(living), size=(size, 2, 2)).min(axis=2)  # tournaments
-            children = [
-                crossed(living[a].centers, living[b].centers, generator) for a, b in parents
-            ]
-            mutants = list(_mutated(np.array(children), table, pool, generator))
+            couples = np.array([fit.centers for fit in living])[parents.T]
+            mutants = list(
+                _mutated(crossed(couples[0], couples[1], generator), table, pool, generator)
+            )
             born = _survivors(polished(mutants, False), size)
             living = _survivors(living + born + polished([born[0].centers], True), size)
             n_idle = 0 if living[0].inertia < history[-1] * (1 - _LEAST_GAIN) else n_idle + 1
@@ -123,19 +127,25 @@ def genetic_kmeans(
 def _survivors(fits: list[KMeansResult], size: int) -> list[KMeansResult]:
     """The best first. Of clones the oldest stays, so that rounding does not choose among them."""
     distinct: list[KMeansResult] = []
+    inertias: list[float] = []
     for fit in fits:
-        if all(
-            abs(fit.inertia - other.inertia) > _SAME_INERTIA * fit.inertia for other in distinct
-        ):
-            distinct.append(fit)
-    return sorted(distinct, key=lambda fit: fit.inertia)[:size]
+        margin = _SAME_INERTIA * fit.inertia
+        place = bisect.bisect_left(inertias, fit.inertia - margin)
+        if place == len(inertias) or inertias[place] > fit.inertia + margin:
+            distinct.insert(place, fit)
+            inertias.insert(place, fit.inertia)
+    return distinct[:size]
 
 
 def crossed(centers: Array, others: Array, generator: "np.random.Generator") -> Array:
-    """One of each pair, in the matching with the least sum of squared distances."""
+    """By couple: one of each pair, in the matching with the least sum of squared distances."""
     match = require("scipy.optimize", "sparse", "genetic_kmeans").linear_sum_assignment
-    partners = match(cdist(centers.astype(float), others, "sqeuclidean", n_threads=1))[1]
-    return np.where(generator.random((len(centers), 1)) < 0.5, centers, others[partners])
+    partners = [
+        match(cdist(one, other, "sqeuclidean", n_threads=1))[1]
+        for one, other in zip(centers.astype(float), others.astype(float), strict=True)
+    ]
+    matched = others[np.arange(len(others))[:, None], partners]
+    return np.where(generator.random((*centers.shape[:2], 1)) < 0.5, centers, matched)
 
 
 def _mutated(children: Array, table: Table, pool: Array, generator: "np.random.Generator") -> Array:
@@ -143,11 +153,14 @@ def _mutated(children: Array, table: Table, pool: Array, generator: "np.random.G
     n, k = children.shape[:2]
     moved: Array = generator.integers(k, size=(n,))
     drawn = pool[generator.integers(len(pool), size=(n, _CANDIDATES))]
-    chances = np.empty((n, _CANDIDATES))
-    for i, centers in enumerate(children):
-        gaps = cdist(centers, table.take(drawn[i]).dense().astype(float), n_threads=1)
-        gaps[moved[i]] = gaps.max()
-        gaps.min(axis=0, out=chances[i])
+    gaps = np.array(
+        [
+            cdist(centers, table.take(rows).dense().astype(float, copy=False), n_threads=1)
+            for centers, rows in zip(children.astype(float, copy=False), drawn, strict=True)
+        ]
+    )
+    gaps[np.arange(n), moved] = gaps.max(axis=(1, 2))[:, None]
+    chances = gaps.min(axis=1)
     share, place = generator.random((2, n, 1))
     totals = (share * chances + (1 - share) * chances.mean(axis=1, keepdims=True)).cumsum(axis=1)
     chosen = np.argmax(totals >= place * totals[:, -1:], axis=1)

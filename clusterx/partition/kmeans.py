@@ -11,7 +11,7 @@ from clusterx._base.cells import FLOAT64, Columns, converted, is_ready, row_bloc
 from clusterx._base.directions import row_lengths, unit_rows
 from clusterx._base.gate import Table, as_table, as_weights, matched
 from clusterx._base.job import Job
-from clusterx._base.memory import check_fits, result_array
+from clusterx._base.memory import ALWAYS_FITS, check_fits, result_array
 from clusterx._base.result import Clustering, warn_if_cut_short, with_input
 from clusterx._base.sparse import is_sparse
 from clusterx._base.steps import Steps, calling, run
@@ -263,15 +263,10 @@ def kmeans_steps(
     of_weight = "" if source.subset is None else " of positive weight"
     if k > source.n_rows:
         raise arguments.too_few_rows(k, source.n_rows, "row", of_weight)
-    check_fits(
-        k
-        * (
-            _BYTES_PER_CENTER_CELL[settings.refines] * source.width
-            + table.dtype.itemsize * table.width
-        ),
-        f"k-means with {k:,} dense centres of {table.width:,} columns",
-        "Use fewer clusters or columns.",
-    )
+    working_bytes = _BYTES_PER_CENTER_CELL[settings.refines] * source.width
+    if (n_bytes := k * (working_bytes + table.dtype.itemsize * table.width)) > ALWAYS_FITS:
+        what = f"k-means with {k:,} dense centres of {table.width:,} columns"
+        check_fits(n_bytes, what, "Use fewer clusters or columns.")
 
     n_starts = settings.count_starts(source.n_rows, source.row_cost, k)
     work = settings.work(source.n_rows, source.row_cost, k, n_starts)
@@ -322,7 +317,7 @@ def given_centers(init: TableLike, k: int, table: Table, metric: str, job: Job) 
     given = matched(given, "X", table.columns, table.width)
     if metric == "cosine":
         return unit_rows(given, FLOAT64, False, job)
-    if given.largest > float(np.finfo(table.dtype).max):
+    if given.largest > 1e38 and given.largest > float(np.finfo(table.dtype).max):
         raise ValueError(
             f"init holds {given.largest:g}, which is beyond the range of {table.dtype}"
         )

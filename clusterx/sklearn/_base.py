@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from clusterx._base import arguments
+from clusterx._base import arguments, frames
 from clusterx._base.gate import as_weights
 from clusterx._base.job import MAX_THREADS, Job
 from clusterx._base.threads import thread_count
@@ -42,20 +42,34 @@ class Estimator(BaseEstimator):
         return tags
 
     def _checked(self, X: Any, *, is_fit: bool, least_rows: int = 1) -> Any:
-        """Our own gate looks for NaN. A plain array skips scikit-learn's, which takes 50 us."""
-        own = vars(self)
+        """Our gate looks for NaN. Plain tables skip scikit-learn's, which takes 50 us or more."""
+        own = self.__dict__
         if not is_fit and "n_features_in_" not in own:
             check_is_fitted(self)
-        is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype in _FLOATS and X.size
-        if is_plain and len(X) >= least_rows and "feature_names_in_" not in own:
+        cells, names = (X, []) if type(X) is np.ndarray else _cells_and_names(X)
+        is_plain = cells is not None and cells.ndim == 2 and cells.dtype in _FLOATS and cells.size
+        if is_plain and len(cells) >= least_rows:
             if is_fit:
-                self.n_features_in_ = X.shape[1]
-            if own.get("n_features_in_") == X.shape[1]:
-                return X
+                self.n_features_in_ = cells.shape[1]
+                own.pop("feature_names_in_", None)
+            if is_fit and names:
+                self.feature_names_in_ = np.array(names, object)
+            known = own["feature_names_in_"].tolist() if "feature_names_in_" in own else []
+            if own.get("n_features_in_") == cells.shape[1] and names == known:
+                return cells
         return validate_data(
             self, X, reset=is_fit, accept_sparse="csr" if self._takes_sparse else False,
             dtype=_FLOATS, ensure_all_finite=False, ensure_min_samples=least_rows,
         )  # fmt: skip
+
+
+def _cells_and_names(X: Any) -> tuple[Any, list[str]]:
+    """The cells are None unless it is a pandas frame of numbers, whose names are all text."""
+    if frames.is_frame(X) and (cells := frames.plain_pandas_cells(X)) is not None:
+        names = list(X.columns)
+        if all(type(name) is str for name in names):
+            return cells, names
+    return None, []
 
 
 def seed_of(random_state: Any) -> int:

@@ -99,7 +99,7 @@ def describe(X: TableLike, labels: Any, *, n_threads: int | None = None) -> Desc
     gaps, counts = moments.shifted_means, sizes.tolist()
     n, weights = sum(counts), sizes.astype(float)
     gaps -= np.einsum("i,ij", weights / n, gaps)
-    scatter = moments.squares.sum(axis=0) + np.einsum("i,ij,ij->j", weights, gaps, gaps)
+    scatter = moments.squares.sum(axis=0) + np.einsum("i,ij", weights, gaps * gaps)
     deviations = np.sqrt(scatter / max(n - 1, 1))
     contrasts = gaps / np.where(deviations > 0, deviations, 1)
     with np.errstate(divide="ignore", over="ignore", under="ignore"):
@@ -124,6 +124,13 @@ def describe(X: TableLike, labels: Any, *, n_threads: int | None = None) -> Desc
 
 def _ranking(contrasts: Array) -> Array:
     """Ties keep their order, which takes a far slower sort."""
-    keys = -np.abs(contrasts)
-    is_stable = keys.shape[1] < _MANY_COLUMNS or not np.diff(np.sort(keys)).all()
-    return keys.argsort(stable=is_stable).astype(np.int32)
+    sizes, width = np.abs(contrasts, dtype=float), contrasts.shape[1]
+    if width >= _MANY_COLUMNS:
+        # Each key's last bits give way to its column, unless that leaves two keys alike.
+        last_bits = (1 << width.bit_length()) - 1
+        keys = (sizes.view(np.int64) | last_bits) - np.arange(width)
+        keys.sort()
+        if (keys[:, 1:] ^ keys[:, :-1]).min() > last_bits:
+            columns: Array = last_bits - (keys[:, ::-1].astype(np.int32) & last_bits)
+            return columns
+    return (-sizes).argsort(stable=True).astype(np.int32)

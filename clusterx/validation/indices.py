@@ -90,7 +90,7 @@ def _between(geometry: Geometry, weights: Array) -> float:
     if geometry.centers is None:
         return float((geometry.separations * weights).sum(axis=1) @ weights / (2 * weights.sum()))
     gaps = geometry.centers - np.einsum("i,ij", weights / weights.sum(), geometry.centers)
-    return float(np.einsum("ij,ij,i", gaps, gaps, weights))
+    return float(np.einsum("i,i", np.einsum("ij,ij->i", gaps, gaps), weights))
 
 
 def sums_of(labelled: Labelled, geometry: Geometry) -> SumsOfSquares:

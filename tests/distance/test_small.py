@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.stats
 
 import clusterx as cx
 from clusterx.distance import pairwise
@@ -128,3 +129,37 @@ def test_standardize_overwrites_only_its_own_copy(n, layout, wrap):
     found = cx.standardize(wrap(X))
     np.testing.assert_array_equal(X, before)
     np.testing.assert_allclose(found, (X - X.mean(axis=0)) / X.std(axis=0, ddof=1), atol=1e-13)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("n", [1, 2, 31, 65, 256, 257])
+def test_ranks_by_counting_are_scipys(n, dtype):
+    X = normal(n, 300, dtype).round(1)
+    np.testing.assert_array_equal(cx.standardize(X, "rank"), scipy.stats.rankdata(X, axis=0))
+
+
+@pytest.mark.parametrize("n", [100, 3000])
+def test_many_equal_rows_are_listed_in_their_order(n):
+    X = np.random.default_rng(0).integers(2, size=(n, 2)).astype(float)
+    order = cx.cdist(X[:200], X).argsort(kind="stable")
+    np.testing.assert_array_equal(cx.within_radius(X, 2, queries=X[:200]).indices, order.ravel())
+    np.testing.assert_array_equal(cx.knn(X, n // 3, queries=X[:200]).indices, order[:, : n // 3])
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("n", [5, 127, 130, 301])
+def test_an_uneven_entry_is_found_wherever_it_lies(n, dtype):
+    for row, column in ((0, 1), (0, n - 1), (n - 2, n - 1), (n // 2, n - 1)):
+        D = cx.squareform(cx.pdist(normal(n, 2, dtype)))
+        D[column, row] *= 1.5
+        with pytest.raises(ValueError, match=rf"not symmetric: D\[{row}, {column}\]"):
+            cx.squareform(D)
+
+
+@pytest.mark.parametrize("has_ties", [False, True])
+def test_many_columns_are_ranked_as_a_stable_sort_does(has_ties):
+    X = normal(40, 128)
+    X[:, 100] = X[:, 3] if has_ties else X[:, 100]
+    found = cx.describe(X, np.arange(40) % 3)
+    expected = (-np.abs(found.contrasts)).argsort(kind="stable").astype(np.int32)
+    np.testing.assert_array_equal(found.ranking, expected, strict=True)

@@ -105,7 +105,7 @@ class TestGenetic:
         order = min(
             itertools.permutations(range(5)), key=lambda p: ((one - other[list(p)]) ** 2).sum()
         )
-        child = crossed(one, other, np.random.default_rng(1))
+        child = crossed(one[None], other[None], np.random.default_rng(1))[0]
         assert ((child == one).all(axis=1) ^ (child == other[list(order)]).all(axis=1)).all()
         assert 0 < (child == one).all(axis=1).sum() < 5
 

@@ -111,6 +111,19 @@ cdef inline bint set_means(
     return True
 
 
+cdef inline double log_product(const double* values, Py_ssize_t n) noexcept nogil:
+    cdef double total = 0, product = 1
+    cdef Py_ssize_t i
+    for i in range(n):
+        if 1e-100 < values[i] < 1e100 and 1e-200 < product < 1e200:
+            product *= values[i]
+        else:
+            total, product = total + log(product), values[i]
+            if not 1e-100 < product < 1e100:
+                total, product = total + log(product), 1
+    return total + log(product)
+
+
 cdef inline double normalize(
     Py_ssize_t d, bint is_full, double* shape, double* factor, Team* team
 ) noexcept nogil:
@@ -119,8 +132,8 @@ cdef inline double normalize(
     cdef double log_determinant = 0, volume
     if is_full and not invert_root(shape, d, factor, &log_determinant, team):
         return 0
-    for column in range(0 if is_full else d):
-        log_determinant += log(shape[column])
+    if not is_full:
+        log_determinant = log_product(shape, d)
     volume = exp(log_determinant / d)
     if not 0 < volume < INFINITY:
         return 0

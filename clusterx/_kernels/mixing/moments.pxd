@@ -269,11 +269,11 @@ cdef inline void read_moments(
     double* scatter,
 ) noexcept nogil:
     """The count is the first sum. `mean` must not be `center`."""
-    cdef size_t width = STRIP if order == MEANS else STRIP // 2, a, b
+    cdef size_t shift = 3 if order == MEANS else 2, width = 1 << shift, a, b  # of a strip
     cdef double count = sums[0]
     cdef const double* first
     for a in range(<size_t>d):
-        first = sums + STRIP * (1 + a // width) + a % width
+        first = sums + STRIP * (1 + (a >> shift)) + (a & (width - 1))
         mean[a] = product_sum(sums, d, a + 1, 0) if order == PRODUCTS else first[0]
         mean[a] = mean[a] / count if count > 0 else 0
         if order == VARIANCES:

@@ -15,7 +15,9 @@ from clusterx._kernels.vector cimport (
 
 cdef enum:
     FEW = 12
-    CROWDED = 24  # a bucket with more is sorted as a heap
+    CROWDED = 24  # a bucket with more is not sorted by insertion
+    TIE_BITS = 6
+    TIE_DIGITS = 1 << TIE_BITS
 
 ctypedef struct Pool:
     Py_ssize_t n
@@ -114,6 +116,45 @@ cdef inline void insert_each(real* distances, int32_t* indices, Py_ssize_t n) no
         insert_before(distances, indices, i, Entry(distances[i], indices[i]))
 
 
+cdef inline void sort_ties(int32_t* indices, Py_ssize_t n, int32_t* spare) noexcept nogil:
+    """By radix."""
+    cdef int32_t[TIE_DIGITS] starts
+    cdef int32_t* items = indices
+    cdef int32_t largest = 0, total, digit
+    cdef Py_ssize_t i
+    cdef int shift = 0
+    for i in range(n):
+        largest = max(largest, indices[i])
+    while shift < 31 and largest >> shift:
+        memset(starts, 0, TIE_DIGITS * sizeof(int32_t))
+        for i in range(n):
+            starts[items[i] >> shift & (TIE_DIGITS - 1)] += 1
+        total = 0
+        for i in range(TIE_DIGITS):
+            starts[i], total = total, total + starts[i]
+        for i in range(n):
+            digit = items[i] >> shift & (TIE_DIGITS - 1)
+            spare[starts[digit]] = items[i]
+            starts[digit] += 1
+        items, spare, shift = spare, items, shift + TIE_BITS
+    if items != indices:
+        memcpy(indices, items, n * sizeof(int32_t))
+
+
+cdef inline void sort_crowd(
+    real* distances, int32_t* indices, Py_ssize_t n, int32_t* spare
+) noexcept nogil:
+    """Most crowds are equal rows."""
+    cdef Py_ssize_t n_unlike = 0, n_falls = 0, i
+    for i in range(1, n):
+        n_unlike += distances[i] != distances[0]
+        n_falls += indices[i] < indices[i - 1]
+    if n_unlike:
+        sort_as_heap(distances, indices, n)
+    elif n_falls:
+        sort_ties(indices, n, spare)
+
+
 cdef inline void cut_back(Pool* pool, const Dealer* dealer, bint sorts) noexcept nogil:
     """To the k nearest, of which the farthest is last. The pool must not be empty."""
     cdef Pool own = pool[0], dealt = dealer.dealt
@@ -135,7 +176,7 @@ cdef inline void cut_back(Pool* pool, const Dealer* dealer, bint sorts) noexcept
     while end < k:
         first, end, i = end, ends[i], i + 1
         if end - first > CROWDED and (sorts or end >= k):
-            sort_as_heap(dealt.distances + first, dealt.indices + first, end - first)
+            sort_crowd(dealt.distances + first, dealt.indices + first, end - first, buckets)
     first = 0 if sorts else first
     insert_each(dealt.distances + first, dealt.indices + first, end - first)
     memcpy(own.distances, dealt.distances, k * sizeof(real))
