@@ -96,6 +96,9 @@ cdef inline void read_along(
         for i in range(columns.start, columns.end):
             out[i] = line[i]
         return
+    if source.pitch and source.n_rising < source.n // 16 < columns.end - columns.start:
+        for i in range(source.n * sizeof(floating) // 64):  # most lines are needed, in any order
+            prefetch(<const char*>line + 64 * i)
     for i in range(columns.start, columns.end):
         prefetch(line + picked[min(i + FETCH_AHEAD, last)].number)
         out[i] = line[picked[i].number]

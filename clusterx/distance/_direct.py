@@ -5,11 +5,14 @@ import functools
 import numpy as np
 
 from clusterx import _kernels
+from clusterx._base.types import Array, Labels, TableLike
 from clusterx._kernels import direct, store
 from clusterx.distance import _recipes
 from clusterx.distance.metrics import resolve
 
 _OF_DIFFERENCES = ("euclidean", "sqeuclidean", "manhattan", "chebyshev", "canberra")
+_FEW_ROWS = 32
+_CLEAR_LEADS = {4: (1 + 1e-4, 1e-28), 8: (1 + 1e-9, 1e-280)}  # by itemsize: a factor, and a gap
 
 
 @functools.lru_cache(256)
@@ -35,3 +38,17 @@ def measurer_for(
 
 
 similarity_measurer_for = functools.partial(measurer_for, is_similarity=True)
+
+
+def plainly_nearest(X: TableLike, centers: Array) -> Labels | None:
+    """For a few rows, which would not repay preparing the centres. None if it is close."""
+    if type(X) is not np.ndarray or X.ndim != 2 or len(X) > _FEW_ROWS:
+        return None
+    found = direct.nearest(centers, 2, X, "sqeuclidean", None, measurer_for, None)
+    if found is None:
+        return None
+    margin, least = _CLEAR_LEADS[X.itemsize]
+    if all(near * margin + least < far for near, far in found[1].tolist()):
+        labels: Labels = found[0][:, 0].copy()
+        return labels
+    return None

@@ -17,6 +17,7 @@ from clusterx._base.sparse import is_sparse
 from clusterx._base.steps import Steps, calling, run
 from clusterx._base.summaries import center_columns, columns_shown, counted
 from clusterx._base.types import Array, Bar, Floats, Labels, Seed, TableLike
+from clusterx.distance._direct import plainly_nearest
 from clusterx.distance._engine import store_pairs
 from clusterx.distance._sources import table_pairs
 from clusterx.distance._tall import to_few_rows
@@ -69,6 +70,8 @@ class KMeansResult(Clustering):
         array([1, 0], dtype=int32)
         """
         job = Job(n_threads)
+        if self.metric == "euclidean" and (labels := plainly_nearest(X, self.centers)) is not None:
+            return labels
         source = open_source(
             self._table(X, job), self.k, self.metric == "cosine", self.centers, job
         )

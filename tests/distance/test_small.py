@@ -163,3 +163,12 @@ def test_many_columns_are_ranked_as_a_stable_sort_does(has_ties):
     found = cx.describe(X, np.arange(40) % 3)
     expected = (-np.abs(found.contrasts)).argsort(kind="stable").astype(np.int32)
     np.testing.assert_array_equal(found.ranking, expected, strict=True)
+
+
+@pytest.mark.parametrize(("dtype", "scale"), [("f4", 1), ("f4", 1e-25), ("f8", 1), ("f8", 1e-200)])
+def test_lone_rows_are_predicted_as_they_are_among_others(dtype, scale):
+    X = (normal(400, 3).round(1) * scale).astype(dtype)
+    fit = cx.kmeans(X, 40, init=X[:40], max_iter=0)
+    halfway = (fit.centers + fit.centers[cx.knn(fit.centers, 1).indices[:, 0]]) / 2
+    rows = np.vstack([X, halfway])
+    np.testing.assert_array_equal([fit.predict(row[None])[0] for row in rows], fit.predict(rows))

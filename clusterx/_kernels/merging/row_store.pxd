@@ -5,14 +5,13 @@
 from libc.stdint cimport int32_t
 
 from clusterx._kernels.edges cimport Edge, sort_edges
-from clusterx._kernels.runtime cimport Arena, Team, Worker, allocate, allocate_zeros, run_tasks
-from clusterx._kernels.vector cimport ceil_div, round_up
+from clusterx._kernels.runtime cimport Arena, Team, allocate, allocate_zeros
+from clusterx._kernels.vector cimport round_up
 
 
 cdef enum:
     ROW_STEP = 32  # a row's length is a multiple of this
     CHUNK_VALUES = 1 << 20
-    HUGE_PAGE_VALUES = 1 << 18
     EVICTED_SHARE = 16  # one in this many goes at a time
 
 ctypedef struct Buffer:
@@ -97,11 +96,7 @@ cdef inline bint make_room(Store* store, Py_ssize_t n_rows, Team* team) noexcept
     return True
 
 
-cdef inline void touch_task(void* chunk, Py_ssize_t page, Worker* worker) noexcept nogil:
-    (<double*>chunk)[page * HUGE_PAGE_VALUES] = 0
-
-
-cdef inline Buffer take_buffer(Store* store, Team* team) noexcept nogil:
+cdef inline Buffer take_buffer(Store* store) noexcept nogil:
     """NULL if memory ran out. There must be room."""
     cdef Py_ssize_t n_new = min(CHUNK_VALUES + store.row_length, store.budget) // store.row_length
     cdef Py_ssize_t i
@@ -110,8 +105,6 @@ cdef inline Buffer take_buffer(Store* store, Team* team) noexcept nogil:
         chunk = <double*>allocate(store.arena, n_new * store.row_length, sizeof(double))
         if chunk == NULL:
             return Buffer(NULL, 0, 0)
-        if store.budget > 2 * CHUNK_VALUES:  # or threads that share a new page would each clear it
-            run_tasks(team, touch_task, chunk, ceil_div(n_new * store.row_length, HUGE_PAGE_VALUES))
         store.budget -= n_new * store.row_length
         for i in range(n_new - 1, -1, -1):
             add_spare(store, Buffer(chunk + i * store.row_length, <int32_t>store.row_length, 0))

@@ -45,7 +45,7 @@ cdef inline void need(Rows* rows, int32_t node) noexcept nogil:
     mark_used(&rows.store, node, rows.nodes[node].size)
     if is_held(rows, node):
         return
-    buffer = take_buffer(&rows.store, rows.clusters.team)
+    buffer = take_buffer(&rows.store)
     if buffer.values != NULL:
         hold(&rows.store, node, buffer, rows.plan.time)
         rows.loads[rows.n_loads] = node

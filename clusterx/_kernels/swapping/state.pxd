@@ -17,7 +17,7 @@ cdef enum:
     PITCH = COLUMNS + 8
     MOST_OFFERS = 64 * GROUP  # weighed at a time
     FEW_MEDOIDS = 5
-    STALE_ROWS = 32 * GROUP  # per task
+    STALE_DISTANCES = 4096  # per task
 
 ctypedef struct Offer:
     double change  # of the cost
@@ -125,16 +125,23 @@ cdef inline void meet_line(
 ) noexcept nogil:
     """`line` is indexed by place."""
     cdef Py_ssize_t first = places.start, place = state.own_places[member]
+    cdef double near = state.near[member], far = state.far[member], distance
+    cdef int32_t nearest = state.nearest[member], second = state.second[member]
     cdef unsigned lanes
     if places.start <= place < places.end and state.medoids[place] == member:
         line[place] = 0
     while first < places.end:
-        lanes = less_mask(load(line + first), splat(state.far[member]))
-        lanes &= first_lanes(places.end - first)
+        lanes = less_mask(load(line + first), splat(far)) & first_lanes(places.end - first)
         while lanes:
             place, lanes = first + lowest_bit(lanes), lanes & (lanes - 1)
-            meet(state, member, <int32_t>place, line[place])
+            distance = line[place]
+            second += (distance < far) * (<int32_t>place - second)
+            second += (distance < near) * (nearest - second)
+            nearest += (distance < near) * (<int32_t>place - nearest)
+            near, far = min(near, distance), min(far, max(near, distance))
         first += LANES
+    state.near[member], state.far[member] = near, far
+    state.nearest[member], state.second[member] = nearest, second
 
 
 cdef inline void fill_to_medoids(
@@ -152,11 +159,18 @@ cdef inline void fill_to_medoids(
             scratch.lines[i * PITCH + place - places.start] = line[rows[i]]
 
 
+cdef inline Py_ssize_t stale_rows(const State* state) noexcept nogil:
+    """Per task. A source that computes its distances is quickest with whole groups."""
+    cdef Py_ssize_t n_rows = ceil_div(STALE_DISTANCES, state.k)
+    return n_rows if state.pairs.column_step == 1 else round_up(n_rows, GROUP)
+
+
 cdef inline void stale_task(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
     """Of equally near medoids, the first is the nearest."""
     cdef State* state = <State*>context
     cdef Scratch scratch = state.scratches[worker.slot]
-    cdef Py_ssize_t first = index * STALE_ROWS, end = min(first + STALE_ROWS, state.n_stale)
+    cdef Py_ssize_t step = stale_rows(state), first = index * step
+    cdef Py_ssize_t end = min(first + step, state.n_stale)
     cdef Py_ssize_t n_rows, member, i
     cdef int64_t[GROUP] rows
     cdef Span places
@@ -184,7 +198,7 @@ cdef inline void renew(State* state) noexcept nogil:
             state.medoid_rows[i] = state.rows[state.medoids[i]]
         state.to_medoids.pick(state.to_medoids, state.medoid_rows, state.k, state.team)
         run_work(
-            state.team, stale_task, state, ceil_div(state.n_stale, STALE_ROWS),
+            state.team, stale_task, state, ceil_div(state.n_stale, stale_rows(state)),
             state.n_stale * state.k * (state.pairs.pair_cost + 20),
         )
     for i in range(state.k):
