@@ -2,6 +2,7 @@
 
 from libc.math cimport INFINITY, NAN, sqrt
 from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memcpy, memset
 
 from clusterx._kernels.pairs cimport Pairs, Span, fill_block, list_rows, pairs_of
 from clusterx._kernels.runtime cimport (
@@ -10,8 +11,8 @@ from clusterx._kernels.runtime cimport (
 from clusterx._kernels.scanning cimport Nearest, first_at, nearest_in_panels
 from clusterx._kernels.tile cimport PANEL
 from clusterx._kernels.vector cimport (
-    LANES, ceil_div, largest_lane, least_lane, load, round_up, splat, store,
-    vec, vmax, vmin,
+    LANES, ceil_div, first_lanes, largest_lane, least_lane, less_mask, load, lowest_bit, round_up,
+    splat, store, vec, vmax, vmin,
 )
 
 
@@ -116,7 +117,9 @@ cdef void spread_task(void* context, Py_ssize_t block, Worker* worker) noexcept 
     cdef Span columns = Span(block * COLUMNS, min((block + 1) * COLUMNS, job.pairs.n_rows))
     cdef double* line = <double*>(job.scratch + worker.slot * job.scratch_bytes)
     cdef vec largest = splat(0), nearer
-    cdef Py_ssize_t i
+    cdef Py_ssize_t n_columns = columns.end - columns.start, i
+    cdef unsigned lanes
+    cdef int lane
     fill_block(job.pairs, &job.center, 1, columns, line, 0, line + COLUMNS)
     line -= columns.start
     if columns.start <= job.center < columns.end:
@@ -124,15 +127,21 @@ cdef void spread_task(void* context, Py_ssize_t block, Worker* worker) noexcept 
     for i in range(columns.end, round_up(columns.end, LANES)):
         line[i] = job.distances[i] = 0
     if job.label == 0:
-        for i in range(columns.start, columns.end):
-            job.distances[i], job.labels[i] = INFINITY, 0
-    for i in range(columns.start, columns.end if job.label else 0):
-        job.labels[i] = job.label if line[i] < job.distances[i] else job.labels[i]
+        memcpy(job.distances + columns.start, line + columns.start, n_columns * sizeof(double))
+        memset(job.labels + columns.start, 0, n_columns * sizeof(int32_t))
     i = columns.start
     while i < columns.end:
+        lanes = less_mask(load(line + i), load(job.distances + i))
         nearer = vmin(load(line + i), load(job.distances + i))
         largest = vmax(largest, nearer)
-        store(job.distances + i, nearer)
+        if lanes:
+            store(job.distances + i, nearer)
+        if lanes == first_lanes(LANES):
+            for lane in range(LANES):
+                job.labels[i + lane] = job.label
+            lanes = 0
+        while lanes:
+            job.labels[i + lowest_bit(lanes)], lanes = job.label, lanes & (lanes - 1)
         i += LANES
     job.farthest[block] = largest_lane(largest)
 
