@@ -4,7 +4,7 @@
 # then words. Both paths run the same kernels, so their results are the same.
 # A module that uses this must call `import_array`.
 
-from cpython.object cimport PyTypeObject
+from cpython.dict cimport PyDict_Update
 from libc.math cimport INFINITY
 from numpy cimport (
     NPY_ARRAY_WRITEABLE, NPY_FLOAT32, NPY_FLOAT64, PyArray_CheckExact, PyArray_CLEARFLAGS,
@@ -17,8 +17,7 @@ from clusterx._kernels.runtime cimport MOST_THREADS, Arena, Signals, Team, alloc
 
 
 cdef extern from "Python.h":
-    object PyType_GenericAlloc(PyTypeObject* kind, Py_ssize_t n_items)
-    int PyObject_GenericSetDict(object instance, object fields, void* context) except -1
+    object PyObject_GenericGetDict(object instance, void* context)
 
 cdef enum:
     MOST_VALUES = 1 << 19
@@ -115,7 +114,7 @@ cdef inline int freeze_arrays(dict fields) except -1:
 
 cdef inline object new_result(type kind, dict fields):
     """A frozen dataclass from all its fields, without any checks of its own."""
-    result = PyType_GenericAlloc(<PyTypeObject*>kind, 0)
+    result = kind.__new__(kind)
     freeze_arrays(fields)
-    PyObject_GenericSetDict(result, fields, NULL)
+    PyDict_Update(PyObject_GenericGetDict(result, NULL), fields)
     return result
