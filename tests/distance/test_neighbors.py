@@ -114,6 +114,16 @@ def test_one_query_is_as_one_of_several(n, k, dtype, metric):
         cx.knn(X, k, queries=X[:1], metric=metric)
 
 
+@pytest.mark.parametrize("n", [10, 200, 3000])
+@pytest.mark.parametrize("radius", [0.1, 5])
+@pytest.mark.parametrize("metric", [cx.SkipMissing(), "gower"])
+def test_an_unknown_distance_within_a_radius_is_refused(n, radius, metric):
+    X = np.random.default_rng(0).random((n, 2))
+    X[5, 1] = np.nan
+    with pytest.raises(ValueError, match="row 1 of queries and row 5 of X have no usable column"):
+        cx.within_radius(X, radius, queries=[[0.5, 0.5], [np.nan, 0.5]], metric=metric)
+
+
 def test_too_few_rows_in_reach_are_refused():
     X = np.random.default_rng(0).normal(size=(200, 2))
     X[:150, 0] = X[150:, 1] = np.nan

@@ -9,12 +9,14 @@ from clusterx._kernels.heap cimport Entry, precedes
 from clusterx._kernels.neighbors cimport insert_before
 from clusterx._kernels.runtime cimport Arena, allocate
 from clusterx._kernels.vector cimport (
-    LANES, ceil_div, largest_lane, least_lane, load, real, round_up, splat, vec, vmax, vmin,
+    LANES, ceil_div, if_less, largest_lane, least_lane, load, real, round_up, splat, vec, vmax,
+    vmin,
 )
 
 
 cdef enum:
     FEW = 12
+    WINDOW = 6  # a bucket with no more is sorted by counting
     CROWDED = 24  # a bucket with more is not sorted by insertion
     TIE_BITS = 6
     TIE_DIGITS = 1 << TIE_BITS
@@ -48,11 +50,16 @@ cdef inline Dealer* new_dealers(
     cdef Dealer* dealers = <Dealer*>allocate(arena, n_threads, sizeof(Dealer))
     for slot in range(0 if arena.failed else n_threads):
         dealers[slot] = Dealer(
-            k, <Pool*>allocate(arena, n_pools, sizeof(Pool)), new_pool(capacity, arena),
+            k, <Pool*>allocate(arena, n_pools, sizeof(Pool)), new_pool(capacity + 48, arena),
             <int32_t*>allocate(arena, capacity, sizeof(int32_t)),
             <int32_t*>allocate(arena, capacity, sizeof(int32_t)),
         )
-        for i in range(0 if arena.failed else n_pools):
+        if arena.failed:
+            break
+        for i in range(16):  # windows reach past both ends
+            dealers[slot].dealt.distances[i] = -INFINITY
+        dealers[slot].dealt.distances += 16
+        for i in range(n_pools):
             dealers[slot].pools[i] = new_pool(capacity, arena)
     return dealers
 
@@ -141,11 +148,14 @@ cdef inline void sort_ties(int32_t* indices, Py_ssize_t n, int32_t* spare) noexc
         memcpy(indices, items, n * sizeof(int32_t))
 
 
-cdef inline void sort_crowd(
+cdef inline void sort_bucket(
     real* distances, int32_t* indices, Py_ssize_t n, int32_t* spare
 ) noexcept nogil:
     """Most crowds are equal rows."""
     cdef Py_ssize_t n_unlike = 0, n_falls = 0, i
+    if n <= CROWDED:
+        insert_each(distances, indices, n)
+        return
     for i in range(1, n):
         n_unlike += distances[i] != distances[0]
         n_falls += indices[i] < indices[i - 1]
@@ -153,6 +163,42 @@ cdef inline void sort_crowd(
         sort_as_heap(distances, indices, n)
     elif n_falls:
         sort_ties(indices, n, spare)
+
+
+cdef inline bint has_falls(const real* distances, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(1, n):
+        if distances[i] < distances[i - 1]:
+            return True
+    return False
+
+
+cdef inline void place_by_rank(Pool dealt, Py_ssize_t n, int32_t* moves, Pool out) noexcept nogil:
+    """Sort the first n, where only entries within a window of each other are out of order.
+
+    An entry moves by how many near it are on the wrong side, which takes no branch to count.
+    """
+    cdef Py_ssize_t n_ties = 0, v, i
+    cdef const real* start
+    cdef vec own, move
+    cdef int gap, lane
+    for i in range(WINDOW + LANES):
+        dealt.distances[n + i] = INFINITY
+    for v in range(ceil_div(n, LANES)):
+        start = dealt.distances + v * LANES
+        own, move = load(start), splat(0)
+        for gap in range(1, WINDOW):
+            move = if_less(load(start + gap), own, move + splat(1), move)
+            move = if_less(own, load(start - gap), move - splat(1), move)
+        for lane in range(LANES):
+            moves[v * LANES + lane] = <int32_t>(<real*>&move)[lane]
+    for i in range(n):
+        v = i + moves[i]
+        out.distances[v], out.indices[v] = dealt.distances[i], dealt.indices[i]
+    for i in range(1, n):
+        n_ties += out.distances[i] == out.distances[i - 1]
+    if n_ties:
+        insert_each(out.distances, out.indices, n)
 
 
 cdef inline void cut_back(Pool* pool, const Dealer* dealer, bint sorts) noexcept nogil:
@@ -175,13 +221,16 @@ cdef inline void cut_back(Pool* pool, const Dealer* dealer, bint sorts) noexcept
     i = 0
     while end < k:
         first, end, i = end, ends[i], i + 1
-        if end - first > CROWDED and (sorts or end >= k):
-            sort_crowd(dealt.distances + first, dealt.indices + first, end - first, buckets)
-    first = 0 if sorts else first
-    insert_each(dealt.distances + first, dealt.indices + first, end - first)
-    memcpy(own.distances, dealt.distances, k * sizeof(real))
-    memcpy(own.indices, dealt.indices, k * sizeof(int32_t))
-    pool.n, pool.last = k, Entry(dealt.distances[k - 1], dealt.indices[k - 1])
+        if end - first > WINDOW and (sorts or end >= k):
+            sort_bucket(dealt.distances + first, dealt.indices + first, end - first, buckets)
+    if sorts and has_falls(dealt.distances, end):
+        place_by_rank(dealt, end, buckets, own)
+    else:
+        first = 0 if sorts else first
+        insert_each(dealt.distances + first, dealt.indices + first, end - first)
+        memcpy(own.distances, dealt.distances, k * sizeof(real))
+        memcpy(own.indices, dealt.indices, k * sizeof(int32_t))
+    pool.n, pool.last = k, Entry(own.distances[k - 1], own.indices[k - 1])
 
 
 cdef inline void pour(
@@ -200,8 +249,13 @@ cdef inline void pour(
 cdef inline void sort_list(
     real* distances, int32_t* indices, Py_ssize_t n, Dealer dealer
 ) noexcept nogil:
-    """By (distance, index). The dealer's pool must have room for them."""
+    """By (distance, index), unless one is NaN. The dealer's pool must have room for them."""
     cdef Pool pool = dealer.pools[0]
+    cdef Py_ssize_t n_unknown = 0, i
+    for i in range(n):
+        n_unknown += distances[i] != distances[i]
+    if n_unknown:
+        return
     if n <= FEW:
         insert_each(distances, indices, n)
         return

@@ -21,7 +21,9 @@ from clusterx._kernels.runtime cimport Arena, Team, Worker, count_steps, run_tas
 from clusterx._kernels.tile cimport (
     PANEL, PANEL_VECS, AbsoluteGap, LargestGap, SquaredGap, lanes_over,
 )
-from clusterx._kernels.vector cimport ceil_div, lowest_bit, prefetch_to_write, real, vec
+from clusterx._kernels.vector cimport (
+    ceil_div, count_lanes, lowest_bit, prefetch_to_write, real, vec,
+)
 
 
 cdef enum:
@@ -46,13 +48,20 @@ cdef inline uint64_t measure_leaf(
     const Index* index, Query* query, Py_ssize_t leaf, uint64_t admitted, vec* gaps
 ) noexcept nogil:
     """Turn the gaps into distances, and return the admitted lanes but for the query's own."""
-    cdef uint64_t passed = admitted & ~query.own_lane, lanes = passed
+    cdef uint64_t passed = admitted & ~query.own_lane, lanes = 0
+    cdef const metrics.Metric* metric = &index.source.metric
     cdef real* distances = <real*>gaps
     cdef int lane
     query.own_lane = 0
-    if passed:
-        finish_sums(&index.source.metric, gaps, PANEL_VECS)
-    while lanes and index.source.metric.redo != metrics.NEVER:
+    if not passed:
+        return 0
+    finish_sums(metric, gaps, PANEL_VECS)
+    if metric.redo != metrics.NEVER:
+        lanes = passed & (
+            ~lanes_over(distances, metric.least_trusted)
+            | lanes_over(distances, metric.most_trusted)
+        )
+    while lanes:
         lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
         distances[lane] = redone(
             index.source, distances[lane], query.cells, index.tree.order[leaf * PANEL + lane]
@@ -171,24 +180,25 @@ cdef inline void find_within(
 ) noexcept nogil:
     cdef const Index* index = &search.index
     cdef const Lists* lists = search.lists
-    cdef real limit = bounds_of(&index.source.metric, lists.radius).limit, distance
+    cdef real limit = bounds_of(&index.source.metric, lists.radius).limit
     cdef Ranked within = Ranked(index.tags, limit, limit, 0)
     cdef Py_ssize_t leaf = query.leaf, n_found = 0
     cdef vec[PANEL_VECS] gaps
     cdef uint64_t passed
-    cdef int32_t column
+    cdef const int32_t* columns
     cdef Walk walk
     cdef int lane
     start_walk(&walk, &index.tree, query.point, leaf)
     while leaf >= 0:
         gaps_to_points(norm, &index.tree, query.point, leaf, gaps)
         passed = measure_leaf(index, &query, leaf, admit(&within, leaf * PANEL, gaps), gaps)
-        while passed:
+        passed &= ~lanes_over(<real*>gaps, lists.radius)
+        columns = index.tree.order + leaf * PANEL
+        while passed and lists.indices != NULL:
             lane, passed = lowest_bit(passed), passed & (passed - 1)
-            column, distance = index.tree.order[leaf * PANEL + lane], (<real*>gaps)[lane]
-            if distance <= lists.radius and lists.indices != NULL:
-                add_to_list(lists, query.row, n_found, distance, column)
-            n_found += distance <= lists.radius
+            add_to_list(lists, query.row, n_found, (<real*>gaps)[lane], columns[lane])
+            n_found += 1
+        n_found += count_lanes(passed)
         leaf = next_leaf(norm, &within, &walk)
     close_list(lists, query.row, n_found, slot)
 
