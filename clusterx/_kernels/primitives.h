@@ -11,9 +11,11 @@
 #ifdef CHECKED
 #include <sanitizer/asan_interface.h>
 #define forbid(p, bytes) __asan_poison_memory_region(p, bytes)
+#define allow(p, bytes) __asan_unpoison_memory_region(p, bytes)
 #else
 #define CHECKED 0
 #define forbid(p, bytes) ((void)0)
+#define allow(p, bytes) ((void)0)
 #endif
 #if REAL_BITS == 32
 typedef float real;

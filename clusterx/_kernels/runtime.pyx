@@ -10,6 +10,7 @@ from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
 from cpython.time cimport monotonic
 from cython.parallel cimport prange
 from libc.stdint cimport int64_t, uintptr_t
+from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
 
@@ -21,6 +22,7 @@ cdef extern from "primitives.h" nogil:
     int64_t fetch_add(int64_t* counter, int64_t n)
     void advise_huge_pages(void* start, size_t n_bytes)
     void forbid(void* start, size_t n_bytes)
+    void allow(void* start, size_t n_bytes)
     void yield_thread()
     double rough_seconds(
         double (*precise)() noexcept nogil
@@ -34,6 +36,9 @@ cdef int SPINS_BEFORE_YIELDING = 1000
 cdef size_t CACHE_LINE = 64
 cdef size_t PAGE = 4096
 cdef size_t HUGE_PAGE = 2 << 20
+cdef size_t LARGEST_SHARED = 32 << 10  # of the slabs that hold several requests
+cdef size_t MOST_KEPT = 16 << 20
+cdef int64_t n_bytes_kept = 128 << 10  # see `keep_pages`
 
 has_openmp = HAS_OPENMP
 is_checked = CHECKED
@@ -260,25 +265,52 @@ cdef void run_at_homes(
     run_work(team, serve_home, &homed, min(team.n_threads, n_tasks), work)
 
 
+ctypedef struct Slab:  # the start of one piece from the system's allocator
+    void* older
+    char* unused
+    char* end
+
+
+cdef inline Slab* add_slab(Arena* arena, size_t n_bytes) noexcept nogil:
+    """With room for these bytes. A large request gets its own, which goes behind the newest."""
+    cdef Slab* newest = <Slab*>arena.newest
+    cdef bint is_shared = 4 * n_bytes <= LARGEST_SHARED and not CHECKED
+    cdef size_t before = 0 if newest == NULL else newest.end - <char*>newest
+    cdef size_t room = n_bytes
+    cdef Slab* slab
+    cdef char* start
+    if is_shared:
+        room = min(4 * max(n_bytes, before), LARGEST_SHARED)
+    slab = <Slab*>PyMem_RawMalloc(sizeof(Slab) + CACHE_LINE + room)
+    if slab == NULL:
+        return NULL
+    start = <char*>((<uintptr_t>(slab + 1) + CACHE_LINE - 1) // CACHE_LINE * CACHE_LINE)
+    slab[0] = Slab(newest, start, start + room)
+    forbid(slab + 1, CACHE_LINE + room)  # in a checked build, slack must not hide an overrun
+    if is_shared or newest == NULL:
+        arena.newest = slab
+    else:
+        slab.older, newest.older = newest.older, slab
+    if n_bytes >= HUGE_PAGE:
+        advise_huge_pages(<void*>(<uintptr_t>start // PAGE * PAGE), n_bytes)
+    return slab
+
+
 cdef void* allocate(Arena* arena, Py_ssize_t count, size_t itemsize) noexcept nogil:
     """Aligned memory, or NULL with `arena.failed` set."""
-    cdef size_t n_bytes = <size_t>count * itemsize
-    cdef void** block = NULL
-    cdef uintptr_t start
-    if <double>count * itemsize < 2.0 ** 62:
-        block = <void**>PyMem_RawMalloc(n_bytes + CACHE_LINE)
-    if block == NULL:
+    # The spare line keeps arrays of a round size out of each other's cache sets.
+    cdef size_t n_bytes = (<size_t>count * itemsize + 2 * CACHE_LINE - 1) // CACHE_LINE * CACHE_LINE
+    cdef Slab* slab = <Slab*>arena.newest
+    if not 0 <= <double>count * itemsize < 2.0 ** 62:
+        slab = NULL
+    elif slab == NULL or <size_t>(slab.end - slab.unused) < n_bytes:
+        slab = add_slab(arena, n_bytes)
+    if slab == NULL:
         arena.failed = True
         return NULL
-    block[0] = arena.newest
-    arena.newest = block
-    start = (<uintptr_t>block + CACHE_LINE) // CACHE_LINE * CACHE_LINE
-    # In a checked build, the slack on both sides must not hide an overrun.
-    forbid(block + 1, start - <uintptr_t>(block + 1))
-    forbid(<char*>start + n_bytes, <uintptr_t>block + CACHE_LINE - start)
-    if n_bytes >= HUGE_PAGE:
-        advise_huge_pages(<void*>(start // PAGE * PAGE), n_bytes)
-    return <void*>start
+    allow(slab.unused, count * itemsize)
+    slab.unused += n_bytes
+    return slab.unused - n_bytes
 
 
 cdef void* allocate_zeros(Arena* arena, Py_ssize_t count, size_t itemsize) noexcept nogil:
@@ -288,9 +320,26 @@ cdef void* allocate_zeros(Arena* arena, Py_ssize_t count, size_t itemsize) noexc
     return memory
 
 
+cdef inline void keep_pages(int64_t n_bytes) noexcept nogil:
+    """glibc gives a free heap back to the system once it is twice the largest piece freed so far.
+
+    Calls in a loop would each wait for fresh pages, so free one piece that is as large as theirs.
+    """
+    cdef volatile uintptr_t piece  # or the compiler would leave it out
+    cdef int64_t n_more = n_bytes - n_bytes_kept
+    if n_more > 0:
+        fetch_add(&n_bytes_kept, n_more)
+        piece = <uintptr_t>malloc(n_bytes)
+        free(<void*>piece)
+
+
 cdef void release(Arena* arena) noexcept nogil:
-    cdef void** block
+    cdef Slab* slab = <Slab*>arena.newest
+    cdef size_t n_bytes = 0
+    while slab != NULL:
+        n_bytes, slab = n_bytes + (slab.end - <char*>slab), <Slab*>slab.older
+    keep_pages(min(2 * n_bytes, MOST_KEPT))
     while arena.newest != NULL:
-        block = <void**>arena.newest
-        arena.newest = block[0]
-        PyMem_RawFree(block)
+        slab = <Slab*>arena.newest
+        arena.newest = slab.older
+        PyMem_RawFree(slab)
