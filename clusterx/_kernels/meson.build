@@ -13,6 +13,8 @@ kernels = {
   'stability': [],
   'information': [],
   'paths': [],
+  'graph_cuts': [],
+  'borders': [],
   'store': [],
   'trees': [],
   'center_linkage': [32, 64],

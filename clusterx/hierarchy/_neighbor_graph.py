@@ -7,6 +7,7 @@ import numpy as np
 from clusterx._base.extras import require
 from clusterx._base.labels import by_first_row, components
 from clusterx._base.types import Array, Labels
+from clusterx._kernels import graph_cuts
 
 _TYPICAL_WEIGHT = 100  # METIS takes whole numbers
 _SOFTENING = 0.1  # so that equal rows have a finite weight
@@ -23,44 +24,42 @@ class NeighborGraph:
         parts = weights.ravel(), indices.ravel(), np.arange(n + 1) * n_neighbors
         directed = require("scipy.sparse", "chameleon", "chameleon").csr_array(parts, (n, n))
         directed.sort_indices()
-        self._matrix, self._seed = directed + directed.T, seed % 2**31
-        self._places = np.full(n, -1)
-
-    def edges(self) -> tuple[Array, Array, Array]:
-        """Both ends and the weight of each, in both directions."""
-        edges = self._matrix.tocoo()
-        return edges.row, edges.col, edges.data
+        matrix, self._seed = directed + directed.T, seed % 2**31
+        offsets, targets = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
+        self._arrays = offsets, targets, matrix.data
+        self._graph = graph_cuts.Graph(*self._arrays)
+        self._sources = np.arange(n).repeat(np.diff(offsets))
 
     def parts(self, count: int) -> tuple[Labels, int]:
         """A small cut into about this many parts, each of which is connected."""
-        matrix, (ends, other_ends, _) = self._matrix, self.edges()
-        parts = self._cut(matrix.indptr, matrix.indices, matrix.data, count)
-        is_inside = parts[ends] == parts[other_ends]
-        return by_first_row(components(len(parts), ends[is_inside], other_ends[is_inside]))
+        parts, sources, targets = self._cut(*self._arrays, count), self._sources, self._arrays[1]
+        is_inside = parts[sources] == parts[targets]
+        return by_first_row(components(len(parts), sources[is_inside], targets[is_inside]))
+
+    def borders(self, parts: Labels, m: int) -> tuple[Array, Array]:
+        """The pairs of parts that edges join, and the weight and the number of those edges."""
+        _, targets, weights = self._arrays
+        lows, highs = parts[self._sources].astype(np.int64), parts[targets]
+        is_between = lows < highs
+        keys, places = np.unique((lows * m + highs)[is_between], return_inverse=True)
+        cuts = [np.bincount(places, weights[is_between]), np.bincount(places)]
+        return np.array(np.divmod(keys, m)), np.array(cuts, float)
 
     def bisection(self, rows: Array) -> tuple[float, float]:
         """The weight and the number of the edges that a small cut of these rows in two crosses."""
-        if len(rows) < 2:
+        if (n := len(rows)) < 2:
             return 0, 0
-        starts = self._matrix.indptr[rows]
-        lengths = self._matrix.indptr[rows + 1] - starts
-        ends = lengths.cumsum()
-        edges = np.arange(ends[-1]) + (starts + lengths - ends).repeat(lengths)
-        self._places[rows] = np.arange(len(rows))
-        others = self._places.take(self._matrix.indices.take(edges))
-        self._places[rows] = -1
-        inside = np.flatnonzero(others >= 0)
-        offsets = inside.searchsorted(np.concatenate([[0], ends]))
-        others, weights = others[inside], self._matrix.data.take(edges[inside])
-        sides = self._cut(offsets, others, weights, 2)
-        crossing = weights[np.repeat(sides, np.diff(offsets)) < sides[others]]
-        return float(crossing.sum()), len(crossing)
+        subgraph = self._graph.among(rows)
+        if n > graph_cuts.most_tried:
+            return graph_cuts.crossing(*subgraph, self._cut(*subgraph, 2))
+        most = max(n * (1000 + _IMBALANCE[True]) // 2000, (n + 1) // 2)
+        return graph_cuts.crossing(*subgraph, graph_cuts.least_bisection(*subgraph, most))
 
-    def _cut(self, offsets: Array, others: Array, weights: Array, count: int) -> Array:
+    def _cut(self, offsets: Array, targets: Array, weights: Array, count: int) -> Array:
         metis: Any = require("pymetis", "chameleon", "chameleon")
-        adjacency = metis.CSRAdjacency(np.asarray(offsets, np.int64), np.asarray(others, np.int64))
+        adjacency = metis.CSRAdjacency(offsets, targets)
         options = metis.Options(seed=self._seed, ufactor=_IMBALANCE[count == 2])
         found = metis.part_graph(
             count, adjacency, eweights=weights, recursive=count == 2, options=options
         )
-        return np.asarray(found.vertex_part)
+        return np.asarray(found.vertex_part, np.int64)

@@ -1,6 +1,7 @@
 """CHAMELEON."""
 
 import dataclasses
+import itertools
 
 import numpy as np
 
@@ -9,7 +10,8 @@ from clusterx._base.job import Job
 from clusterx._base.labels import by_first_row, grouped
 from clusterx._base.result import Clustering, with_input
 from clusterx._base.summaries import counted
-from clusterx._base.types import Array, Bar, Labels, Seed, TableLike
+from clusterx._base.types import Bar, Labels, Seed, TableLike
+from clusterx._kernels.borders import Borders
 from clusterx.distance._items import Items, as_items, finite_pairs
 from clusterx.distance._search import nearest_among, nearest_in
 from clusterx.distance._twins import among_rows, first_copies
@@ -19,8 +21,6 @@ from clusterx.hierarchy._neighbor_graph import NeighborGraph
 _PART_ROWS = 30
 _MOST_PARTS = 300
 _SIZE_SHARE = 0.18  # of n / k
-_APART_SHARE = 0.2  # of its inner cut, under which a border sets a small cluster apart
-_SETTLED_SHARE = 0.8  # of the rows, in large clusters, from which no more are expected to form
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -125,9 +125,9 @@ def chameleon(
     parts, m = graph.parts(count) if 4 * count <= n else (np.empty(0, np.int32), 0)
     if m < k:
         parts, m = np.arange(n, dtype=np.int32), n
-    clusters = _Clusters(graph, parts, m)
+    clusters = _Clusters(graph, parts, m, alpha)
     with job.showing("chameleon", "merges", m - k):
-        while len(clusters.members) > k and clusters.merge_best(k, least, alpha):
+        while len(clusters.members) > k and clusters.merge_best(k, least):
             job.advance(1)
         job.advance(len(clusters.members) - k)
         clusters.join_apart(k, items, job.quiet())
@@ -139,51 +139,32 @@ def chameleon(
 
 
 class _Clusters:
-    """Each is known by one of its parts. A cut is the weight and the number of its edges."""
+    """Each is known by one of its parts."""
 
-    def __init__(self, graph: NeighborGraph, parts: Labels, m: int) -> None:
+    def __init__(self, graph: NeighborGraph, parts: Labels, m: int, alpha: float) -> None:
         order, offsets = grouped(parts, m)
-        self.members = dict(enumerate(np.split(order, offsets[1:-1])))
+        order = order.astype(np.int64, copy=False)
+        spans = itertools.pairwise(offsets.tolist())
+        self.members = {part: order[start:end] for part, (start, end) in enumerate(spans)}
         self.merges, self.scores = list[tuple[int, int]](), list[float]()
-        self._graph, self._sizes = graph, np.diff(offsets).astype(float)
-        self._inner_cuts = np.array([*map(graph.bisection, self.members.values())], float)
-        ends, other_ends, weights = graph.edges()
-        is_between = parts[ends] < parts[other_ends]
-        cuts = np.array([weights[is_between], np.ones(np.count_nonzero(is_between))])
-        self._set_borders(np.array([parts[ends[is_between]], parts[other_ends[is_between]]]), cuts)
+        self._graph, self._n_rows = graph, len(parts)
+        inner_cuts = np.array([*map(graph.bisection, self.members.values())], float)
+        sizes = np.diff(offsets).astype(np.int64)
+        self._borders = Borders(*graph.borders(parts, m), sizes, inner_cuts, alpha)
 
-    def _set_borders(self, pairs: Array, cuts: Array) -> None:
-        m, is_between = len(self._sizes), pairs[0] != pairs[1]
-        keys = pairs.min(axis=0).astype(np.int64) * m + pairs.max(axis=0)
-        keys, places = np.unique(keys[is_between], return_inverse=True)
-        self._pairs = np.array(np.divmod(keys, m))
-        self._cuts = np.array([np.bincount(places, part[is_between]) for part in cuts])
-
-    def merge_best(self, k: int, least: float, alpha: float) -> bool:
+    def merge_best(self, k: int, least: float) -> bool:
         """Return False if no edge joins two that may be merged."""
-        sizes, (weights, n_edges) = self._sizes[self._pairs], self._cuts
-        inner, n_inner = self._inner_cuts[self._pairs].transpose(2, 0, 1)
-        closeness = (sizes * inner / np.maximum(n_inner, 1)).sum(axis=0) / sizes.sum(axis=0)
-        with np.errstate(divide="ignore", over="ignore"):
-            scores = weights / inner.mean(axis=0) * (weights / n_edges / closeness) ** alpha
-        borders = np.bincount(self._pairs.ravel(), np.tile(weights, 2), len(self._sizes))
-        is_apart = borders < _APART_SHARE * self._inner_cuts[:, 0]
-        stands = (self._sizes >= np.where(is_apart, least / 2, least)) | (borders == 0)
-        standing = self._sizes[stands & (self._sizes > 0)]
-        if len(standing) <= k and standing.sum() > _SETTLED_SHARE * self._sizes.sum():
-            scores[stands[self._pairs].all(axis=0)] = -1
-        if scores.max(initial=-1) < 0:
+        if (best := self._borders.best(k, least)) is None:
             return False
-        best = np.lexsort((-weights, -scores))[0]
-        kept, gone = self._pairs[:, best].tolist()
-        self._merge(kept, gone, float(scores[best]))
-        self._inner_cuts[kept] = self._graph.bisection(self.members[kept])
-        self._set_borders(np.where(self._pairs == gone, kept, self._pairs), self._cuts)
+        kept, gone, _ = best
+        self._merge(*best)
+        if len(self.members) > k:
+            self._borders.merge(kept, gone, *self._graph.bisection(self.members[kept]))
         return True
 
     def join_apart(self, k: int, items: Items, job: Job) -> None:
         """The k largest take in the others, each by its nearest row."""
-        by_size = sorted(self.members, key=lambda cluster: -self._sizes[cluster])
+        by_size = sorted(self.members, key=lambda cluster: -len(self.members[cluster]))
         if len(by_size) == k:
             return
         hosts, guests = (
@@ -195,13 +176,12 @@ class _Clusters:
             self._merge(int(labels[hosts[nearest[first, 0]]]), int(labels[guests[first]]), 0)
 
     def labels(self) -> Labels:
-        labels = np.empty(int(self._sizes.sum()), np.int32)
+        labels = np.empty(self._n_rows, np.int32)
         for cluster, rows in self.members.items():
             labels[rows] = cluster
         return labels
 
     def _merge(self, kept: int, gone: int, score: float) -> None:
-        self.members[kept] = np.append(self.members[kept], self.members.pop(gone))
-        self._sizes[kept], self._sizes[gone] = len(self.members[kept]), 0
+        self.members[kept] = np.concatenate([self.members[kept], self.members.pop(gone)])
         self.merges.append((kept, gone))
         self.scores.append(score)

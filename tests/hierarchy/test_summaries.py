@@ -4,8 +4,11 @@ import itertools
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 import clusterx as cx
+from clusterx._kernels import graph_cuts
+from clusterx.hierarchy._neighbor_graph import NeighborGraph
 
 import naive
 
@@ -129,6 +132,47 @@ class TestChameleon:
         fit = cx.chameleon(np.arange(400.0), 1, n_neighbors=2, n_parts=8, metric="euclidean", rng=0)
         assert fit.scores == pytest.approx([1] * len(fit.merges))
         assert len(fit.merges) == fit.parts.max() >= 5
+
+    @pytest.mark.parametrize("n", range(2, graph_cuts.most_tried + 1))
+    def test_a_few_rows_get_their_least_cut(self, n):
+        generator, most = np.random.default_rng(n), (n + 1) // 2 + n // 8
+        upper = np.triu(generator.integers(-400, 2000, (20, 20)).clip(0), 1)
+        whole, rows = sparse.csr_array(upper + upper.T), generator.permutation(20)[:n]
+        arrays = (part.astype(np.int64) for part in (whole.indptr, whole.indices, whole.data))
+        subgraph = graph_cuts.Graph(*arrays).among(rows)
+        sides = graph_cuts.least_bisection(*subgraph, most)
+        W, sets = whole.toarray()[np.ix_(rows, rows)], np.arange(2**n)[:, None] >> np.arange(n) & 1
+        sets = sets[(sets.sum(axis=1) <= most) & (sets.sum(axis=1) >= n - most)]
+        assert n - most <= sides.sum() <= most
+        assert graph_cuts.crossing(*subgraph, sides) == (
+            (sets @ W * (1 - sets)).sum(axis=1).min(),
+            sides @ (W > 0) @ (1 - sides),
+        )
+
+    @pytest.mark.parametrize("alpha", [0, 2])
+    def test_each_merge_has_the_highest_score(self, alpha):
+        X = np.random.default_rng(0).random((300, 2))
+        fit = cx.chameleon(X, 2, n_parts=25, alpha=alpha, min_size=0, rng=0)
+        near = cx.knn(X, 10)
+        graph, W = NeighborGraph(near.indices, near.distances, 0), np.zeros((300, 300))
+        squares = (near.distances / np.median(near.distances)) ** 2
+        np.put_along_axis(W, near.indices, np.ceil(100 / (squares + 0.1)), 1)
+        W += W.T
+        rows = {part: np.flatnonzero(fit.parts == part) for part in range(fit.parts.max() + 1)}
+
+        def score(pair):
+            border, sizes = W[np.ix_(*(rows[j] for j in pair))], [len(rows[j]) for j in pair]
+            if not border.any():
+                return 0
+            weights, counts = np.array([cuts[j] for j in pair]).T
+            closeness = border[border > 0].mean() / np.average(weights / counts, weights=sizes)
+            return border.sum() / weights.mean() * closeness**alpha
+
+        for (kept, gone), found in zip(fit.merges.tolist(), fit.scores, strict=True):
+            cuts = {part: graph.bisection(members) for part, members in rows.items()}
+            highest = max(map(score, itertools.combinations(rows, 2)))
+            assert [found, score((kept, gone))] == pytest.approx([highest, highest])
+            rows[kept] = np.append(rows[kept], rows.pop(gone))
 
     def test_clusters_go_by_their_own_density(self):
         """The gap between the dense two is less than the spacing within the sparse one."""
