@@ -103,8 +103,7 @@ def as_table(
         least, largest, has_nan = zip(*parts, strict=True)
         extent = min(least), max(largest), any(has_nan)
     else:
-        cells = cells if is_ready(cells, dtype) else _copied(cells, dtype, job)
-        extent = magnitudes(cells, job)
+        cells, extent = _as_rows(cells, dtype, job)
     return _checked(Table(cells, name, columns, dtype, *extent), takes_missing)
 
 
@@ -113,14 +112,18 @@ def _scanner(itemsize: int) -> direct.Scanner:
     return direct.Scanner(_kernels.load("rows", itemsize))
 
 
-def _copied(cells: Array, dtype: np.dtype[Any], job: Job) -> Array:
-    """Data frames hold their cells by column, which NumPy is slow to turn into rows."""
+def _as_rows(
+    cells: Array, dtype: np.dtype[Any], job: Job
+) -> tuple[Array, tuple[float, float, bool]]:
+    """And their magnitudes. Data frames hold their cells by column, which NumPy is slow to turn."""
+    if is_ready(cells, dtype):
+        return cells, magnitudes(cells, job)
     if cells.size <= _FEW_CELLS or not (cells.flags.aligned and is_ready(cells[:, 0], dtype)):
-        return converted(cells, dtype)
+        rows = converted(cells, dtype)
+        return rows, magnitudes(rows, job)
     rows = np.empty(cells.shape, dtype)
-    job.sized(_SCAN_COST * cells.size)
-    _kernels.load("rows", dtype.itemsize).rows_from_columns(cells.T, rows, job)
-    return rows
+    job.sized(2 * _SCAN_COST * cells.size)
+    return rows, _kernels.load("rows", dtype.itemsize).rows_from_columns(cells.T, rows, job)
 
 
 def magnitudes(values: Array, job: Job) -> tuple[float, float, bool]:

@@ -12,7 +12,7 @@ from clusterx._kernels.runtime cimport (
     Arena, Monitor, Team, Worker, allocate, allocate_zeros, release, run_tasks, should_stop,
 )
 from clusterx._kernels.vector cimport (
-    LANES, ceil_div, fmadd, load, load_some, round_up, splat, store, vec, vmax, vmin,
+    LANES, ceil_div, fmadd, load, load_some, round_up, splat, store, store_some, vec, vmax, vmin,
     widen_load_first,
 )
 
@@ -21,7 +21,6 @@ cdef enum:
     CACHED_VALUES = 1 << 13
     TASK_VALUES = 1 << 16
     MOST_STRIPES = 64
-    STAGED_VALUES = 256
     ANCHOR_SHARE = 32  # about the mean of one row in so many, sums lose at most that many roundings
 
 cdef enum:
@@ -226,19 +225,27 @@ def find_frame(values, bint by_range, bint is_extreme, frame, Monitor monitor):
 cdef inline void rescale_lines(
     const Columns* job, const floating* values, floating* out, Py_ssize_t start
 ) noexcept nogil:
-    """Through a buffer, so that the loops are vectorised also where `out` is `values`."""
-    cdef Py_ssize_t pitch = job.pitch, place = 0, n, i
+    cdef Py_ssize_t pitch = job.pitch, place = 0, lane
     cdef Py_ssize_t end = min(start + job.task_lines * job.line, job.n_rows * job.width)
-    cdef double[STAGED_VALUES] staged
     cdef const double* frame
+    cdef vec value
+    cdef int n
     while start < end:
-        n, frame = min(end - start, job.line - place, <int>STAGED_VALUES), job.frame + place
-        for i in range(n):
-            staged[i] = (
-                values[start + i] * frame[i] - frame[pitch + i] - frame[2 * pitch + i]
-            ) / frame[3 * pitch + i]
-        for i in range(n):
-            out[start + i] = <floating>staged[i]
+        n, frame = <int>min(end - start, job.line - place, <int>LANES), job.frame + place
+        if floating is float:
+            value = widen_load_first(values + start, n)
+        else:
+            value = load_some(<const double*>values + start, n)
+        value = value * load(frame) - load(frame + pitch) - load(frame + 2 * pitch)
+        value = value / load(frame + 3 * pitch)
+        if floating is double:
+            store_some(<double*>out + start, value, n)
+        elif n == LANES:
+            for lane in range(LANES):
+                out[start + lane] = <float>(<double*>&value)[lane]
+        else:
+            for lane in range(n):
+                out[start + lane] = <float>(<double*>&value)[lane]
         start, place = start + n, place + n if place + n < job.line else 0
 
 
@@ -254,7 +261,9 @@ cdef void rescale_task(void* context, Py_ssize_t task, Worker* worker) noexcept 
 def rescale(values, const double[:, ::1] frame, out, Monitor monitor):
     cdef Columns job = columns_of(values)
     cdef Arena arena = Arena(NULL, False)
-    job.out, job.task_lines = <void*>address_of(out), 4 * TASK_VALUES // job.line + 1
+    # Threads that share a huge page would wait for each other to clear it.
+    cdef Py_ssize_t task_values = TASK_VALUES * (4 if values.size > 16 * TASK_VALUES else 1)
+    job.out, job.task_lines = <void*>address_of(out), task_values // job.line + 1
     with nogil:
         lay_out(&job, &frame[0, 0], N_FACTORS, &arena)
         if not arena.failed:

@@ -4,17 +4,20 @@ from libc.math cimport INFINITY, frexp, ldexp, sqrt
 from libc.stdint cimport int64_t
 
 from clusterx._kernels.entries cimport Dense, Extent, offered
-from clusterx._kernels.runtime cimport Arena, Monitor, Team, Worker, allocate, release, run_tasks
+from clusterx._kernels.runtime cimport (
+    Arena, Monitor, Task, Team, Worker, allocate, release, run_tasks,
+)
 from clusterx._kernels.tile cimport PANEL, unpack_panel
 from clusterx._kernels.vector cimport (
     LANES, WIDE_LANES, ceil_div, if_less, largest_lane, least_lane, less_mask, load_some, prefetch,
-    real, splat, vabs, vec, vmax, vmin, wide, wide_fmadd, wide_load, wide_splat, wide_sum,
+    real, round_up, splat, vabs, vec, vmax, vmin, wide, wide_fmadd, wide_load, wide_splat, wide_sum,
     widen_load,
 )
 
 
 cdef enum:
     BLOCK_VALUES = 1 << 16
+    CACHED_VALUES = 1 << 10
 
 ctypedef struct Scan:
     const real* values
@@ -46,18 +49,20 @@ cdef void scan_task(void* context, Py_ssize_t block, Worker* worker) noexcept no
     )
 
 
-cdef bint find_extent(const void* values, Py_ssize_t n, Team* team, Extent* total) noexcept nogil:
+cdef bint run_scan(
+    Scan* scan, Task task, Py_ssize_t n_tasks, Team* team, Extent* total
+) noexcept nogil:
+    """Return False if memory ran out."""
     cdef Arena arena = Arena(NULL, False)
-    cdef Scan scan = Scan(
-        <const real*>values, n, <Extent*>allocate(&arena, team.n_threads, sizeof(Extent))
-    )
     cdef int slot
-    total[0] = Extent(INFINITY, 0, False)
+    scan.extents, total[0] = total, Extent(INFINITY, 0, False)
+    if team.n_threads > 1:
+        scan.extents = <Extent*>allocate(&arena, team.n_threads, sizeof(Extent))
     if arena.failed:
         return False
     for slot in range(team.n_threads):
         scan.extents[slot] = total[0]
-    run_tasks(team, scan_task, &scan, ceil_div(n, BLOCK_VALUES))
+    run_tasks(team, task, scan, n_tasks)
     for slot in range(team.n_threads):
         total.least = min(total.least, scan.extents[slot].least)
         total.largest = max(total.largest, scan.extents[slot].largest)
@@ -66,20 +71,30 @@ cdef bint find_extent(const void* values, Py_ssize_t n, Team* team, Extent* tota
     return True
 
 
+cdef bint find_extent(const void* values, Py_ssize_t n, Team* team, Extent* total) noexcept nogil:
+    cdef Scan scan = Scan(<const real*>values, n, NULL)
+    return run_scan(&scan, scan_task, ceil_div(n, BLOCK_VALUES), team, total)
+
+
 FIND_EXTENT = offered(<void*>find_extent)
+
+
+cdef tuple scanned(Scan* scan, Task task, Py_ssize_t n_tasks, Monitor monitor):
+    cdef Extent total
+    cdef bint has_memory
+    with nogil:
+        has_memory = run_scan(scan, task, n_tasks, &monitor.team, &total)
+    monitor.raise_if_stopped()
+    if not has_memory:
+        raise MemoryError
+    return total.least, total.largest, total.has_nan
 
 
 def magnitudes(const real[::1] values, Monitor monitor):
     """The least magnitude above 0, the largest, and whether any value is NaN."""
     cdef const real* first = &values[0] if values.shape[0] else NULL
-    cdef Extent total
-    cdef bint has_memory
-    with nogil:
-        has_memory = find_extent(first, values.shape[0], &monitor.team, &total)
-    monitor.raise_if_stopped()
-    if not has_memory:
-        raise MemoryError
-    return total.least, total.largest, total.has_nan
+    cdef Scan scan = Scan(first, values.shape[0], NULL)
+    return scanned(&scan, scan_task, ceil_div(scan.n_values, BLOCK_VALUES), monitor)
 
 
 def largest_by_part(const real[::1] values, const int64_t[::1] offsets, double[::1] largest):
@@ -212,37 +227,62 @@ def scale_rows(
 
 
 ctypedef struct Turning:
+    Scan scan  # of the rows that are written
     const real* columns
-    real* rows
     Py_ssize_t n_rows
     Py_ssize_t width
     Py_ssize_t pitch  # between columns
     Py_ssize_t block_rows
 
 
-cdef void turn_task(void* context, Py_ssize_t block, Worker* worker) noexcept nogil:
-    cdef Turning* job = <Turning*>context
-    cdef Py_ssize_t first = block * job.block_rows, end = min(first + job.block_rows, job.n_rows)
+cdef inline void turn_cells(
+    const real* columns, Py_ssize_t pitch, Py_ssize_t width, Py_ssize_t n_rows, real* rows
+) noexcept nogil:
+    """The compiler vectorises this where it knows the width."""
     cdef Py_ssize_t row, column
-    while first + PANEL <= end:
-        for column in range(job.width):
-            prefetch(job.columns + column * job.pitch + min(first + 4 * PANEL, end - 1))
-            prefetch(job.columns + column * job.pitch + min(first + 4 * PANEL + LANES, end - 1))
-        unpack_panel(job.columns + first, job.pitch, job.width, PANEL, job.rows + first * job.width)
-        first += PANEL
-    for row in range(first, end):
-        for column in range(job.width):
-            job.rows[row * job.width + column] = job.columns[column * job.pitch + row]
+    for row in range(n_rows):
+        for column in range(width):
+            rows[row * width + column] = columns[column * pitch + row]
+
+
+cdef inline void turn_rows(Turning job, Py_ssize_t first, Py_ssize_t n_rows) noexcept nogil:
+    cdef const real* columns = job.columns + first
+    cdef real* rows = <real*>job.scan.values + first * job.width
+    cdef Py_ssize_t column
+    if job.width == 2:
+        turn_cells(columns, job.pitch, 2, n_rows, rows)
+    elif job.width == 3:
+        turn_cells(columns, job.pitch, 3, n_rows, rows)
+    elif job.width == 4:
+        turn_cells(columns, job.pitch, 4, n_rows, rows)
+    else:
+        while n_rows >= PANEL:
+            for column in range(job.width):
+                prefetch(columns + column * job.pitch + 4 * PANEL)
+                prefetch(columns + column * job.pitch + 4 * PANEL + LANES)
+            unpack_panel(columns, job.pitch, job.width, PANEL, rows)
+            columns, rows, n_rows = columns + PANEL, rows + PANEL * job.width, n_rows - PANEL
+        turn_cells(columns, job.pitch, job.width, n_rows, rows)
+
+
+cdef void turn_task(void* context, Py_ssize_t block, Worker* worker) noexcept nogil:
+    cdef Turning job = (<Turning*>context)[0]
+    cdef Py_ssize_t first = block * job.block_rows, end = min(first + job.block_rows, job.n_rows)
+    cdef Py_ssize_t step = round_up(CACHED_VALUES // job.width + 1, PANEL), n_rows
+    cdef Extent extent = job.scan.extents[worker.slot]
+    while first < end:
+        n_rows = min(end - first, step)
+        turn_rows(job, first, n_rows)
+        widen_extent(&extent, job.scan.values + first * job.width, n_rows * job.width)
+        first += n_rows
+    job.scan.extents[worker.slot] = extent
 
 
 def rows_from_columns(const real[:, :] columns, real[:, ::1] rows, Monitor monitor):
-    """Each column must be contiguous."""
+    """Each column must be contiguous. Return their `magnitudes`."""
     cdef Turning job = Turning(
-        &columns[0, 0], &rows[0, 0], rows.shape[0], rows.shape[1],
-        columns.strides[0] // <Py_ssize_t>sizeof(real), (
-            BLOCK_VALUES // (rows.shape[1] * PANEL) + 1
-        ) * PANEL,
+        Scan(&rows[0, 0], 0, NULL), &columns[0, 0], rows.shape[0], rows.shape[1],
+        columns.strides[0] // <Py_ssize_t>sizeof(real),
+        round_up(BLOCK_VALUES // rows.shape[1] + 1, PANEL),
     )
-    with nogil:
-        run_tasks(&monitor.team, turn_task, &job, ceil_div(job.n_rows, job.block_rows))
-    monitor.raise_if_stopped()
+    return scanned(&job.scan, turn_task, ceil_div(job.n_rows, job.block_rows), monitor)

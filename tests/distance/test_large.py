@@ -19,6 +19,19 @@ def test_condensed_indices_beyond_32_bits():
         np.testing.assert_array_equal(condensed[start : start + n - row - 1], column[1 : n - row])
 
 
+@pytest.mark.kernel
+@pytest.mark.parametrize("width", [2, 3, 4, 5, 17])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_columns_are_checked_as_they_are_turned(width, dtype):
+    rows = np.random.default_rng(0).normal(size=(70_003, width)).astype(dtype)
+    np.testing.assert_array_equal(cx.standardize(np.asfortranarray(rows)), cx.standardize(rows))
+    for row, value, fault in ((0, np.inf, "infinite"), (70_002, np.nan, "missing")):
+        by_column = np.asfortranarray(rows)
+        by_column[row, -1] = value
+        with pytest.raises(ValueError, match=f"row {row}, column {width - 1} of X is {fault}"):
+            cx.standardize(by_column)
+
+
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 @pytest.mark.parametrize("dtype", ["f4", "f8", "i4"])
 def test_a_long_frame_is_measured_in_blocks(metric, dtype):
