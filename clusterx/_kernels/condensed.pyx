@@ -1,9 +1,15 @@
 """Between square and condensed distance matrices."""
 
+from libc.math cimport sqrt
 from libc.string cimport memcpy
+from numpy cimport (
+    NPY_FLOAT32, NPY_FLOAT64, PyArray_CheckExact, PyArray_DATA, PyArray_ISCARRAY_RO, PyArray_NDIM,
+    PyArray_SIZE, PyArray_TYPE, import_array, ndarray,
+)
 
 from clusterx._kernels.arrays cimport address_of
 from clusterx._kernels.pairs cimport row_offset
+from clusterx._kernels.plain cimport new_array
 from clusterx._kernels.runtime cimport Monitor, Task, Worker, run_tasks
 from clusterx._kernels.vector cimport (
     LANES, ceil_div, load_some, prefetch, real, store_transposed, vec,
@@ -13,11 +19,14 @@ from clusterx._kernels.vector cimport (
 cdef enum:
     BAND = 64  # rows per task, so that reading down a column uses whole cache lines
     PITCH = BAND + 16  # a power of two would map a column to one cache set
+    MOST_CACHED = 250  # rows, whose columns can be written where they belong
 
 ctypedef struct Forms:
     real* square
     real* condensed  # or NULL, to fill the square's lower half from its upper
     Py_ssize_t n
+
+import_array()
 
 
 cdef inline Py_ssize_t upper_line(Forms forms, Py_ssize_t row) noexcept nogil:
@@ -25,7 +34,7 @@ cdef inline Py_ssize_t upper_line(Forms forms, Py_ssize_t row) noexcept nogil:
 
 
 cdef inline void read_columns(
-    Forms forms, Py_ssize_t first_row, Py_ssize_t first_column, real* block
+    Forms forms, Py_ssize_t first_row, Py_ssize_t first_column, real* block, Py_ssize_t pitch
 ) noexcept nogil:
     """The part of a BAND x BAND block that lies above the diagonal, transposed."""
     cdef const real* values = forms.square if forms.condensed == NULL else forms.condensed
@@ -36,7 +45,7 @@ cdef inline void read_columns(
         left = max(first_column, top + LANES)
         for row in range(top, min(top + LANES, end) if left > first_column else top):
             for column in range(row + 1, min(left, end)):
-                block[(column - first_column) * PITCH + row - first_row] = (
+                block[(column - first_column) * pitch + row - first_row] = (
                     values[upper_line(forms, row) + column]
                 )
         while left < end:
@@ -44,7 +53,8 @@ cdef inline void read_columns(
                 lines[lane] = load_some(values + (upper_line(forms, top + lane) + left), end - left)
                 prefetch(values + (upper_line(forms, min(top + lane + 16, left - 1)) + left))
             store_transposed(
-                lines, LANES, block + (left - first_column) * PITCH + top - first_row, PITCH
+                lines, <int>min(end - left, <int>LANES),
+                block + (left - first_column) * pitch + top - first_row, pitch,
             )
             left += LANES
         top += LANES
@@ -60,8 +70,11 @@ cdef void expand_task(void* context, Py_ssize_t band, Worker* worker) noexcept n
             forms.square + row * n + row + 1, forms.condensed + (row_offset(n, row) + row + 1),
             (n - row - 1) * sizeof(real),
         )
+    while first < end and n <= MOST_CACHED:
+        read_columns(forms, first, start, forms.square + start * n + first, n)
+        first += BAND
     while first < end:
-        read_columns(forms, first, start, block)
+        read_columns(forms, first, start, block, PITCH)
         for row in range(start, end):
             memcpy(
                 forms.square + row * n + first, &block[(row - start) * PITCH],
@@ -89,6 +102,27 @@ cdef int run_bands(Task task, square, condensed, Monitor monitor) except -1:
 
 def expand(condensed, square, Monitor monitor):
     run_bands(expand_task, square, condensed, monitor)
+
+
+def expanded_if_small(condensed):
+    """In one step, or None: see plain.pxd."""
+    cdef int kind = NPY_FLOAT32 if sizeof(real) == 4 else NPY_FLOAT64
+    cdef Py_ssize_t n, band
+    cdef ndarray square
+    cdef Forms forms
+    if not (
+        PyArray_CheckExact(condensed) and PyArray_NDIM(<ndarray>condensed) == 1
+        and PyArray_TYPE(<ndarray>condensed) == kind and PyArray_ISCARRAY_RO(<ndarray>condensed)
+    ):
+        return None
+    n = <Py_ssize_t>sqrt(2.0 * PyArray_SIZE(<ndarray>condensed)) + 1
+    if n > MOST_CACHED or n * (n - 1) // 2 != PyArray_SIZE(<ndarray>condensed):
+        return None
+    square = new_array(n, n, kind)
+    forms = Forms(<real*>PyArray_DATA(square), <real*>PyArray_DATA(<ndarray>condensed), n)
+    for band in range(ceil_div(n, BAND)):
+        expand_task(&forms, band, NULL)
+    return square
 
 
 def mirror(square, Monitor monitor):

@@ -4,33 +4,51 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
 from clusterx._kernels.pairs cimport BLOCK_ROWS, Pairs, Span, fill_block, list_rows
-from clusterx._kernels.runtime cimport Arena, allocate
-from clusterx._kernels.vector cimport LANES, round_up, splat, store_some
+from clusterx._kernels.runtime cimport Arena, Team, Worker, allocate, run_work
+from clusterx._kernels.vector cimport LANES, ceil_div, round_up, splat, store_some
 
+
+cdef enum:
+    CHEAP_PAIR = 32  # multiply-adds
 
 ctypedef struct Square:
     Py_ssize_t n
     Py_ssize_t pitch
     double* values  # infinite on the diagonal, and past the end of a row
 
+ctypedef struct Filling:
+    Square square
+    const Pairs* pairs
+    Py_ssize_t scratch_bytes
+    char* scratch
 
-cdef inline Square new_square(const Pairs* pairs, Arena* arena) noexcept nogil:
-    """From a float64 source. Check the arena afterwards."""
-    cdef Py_ssize_t n = pairs.n_rows, pitch = round_up(n, 8) | 8, row  # odd, in cache lines
-    cdef Square square = Square(n, pitch, <double*>allocate(arena, n * pitch, 8))
-    cdef void* scratch = allocate(arena, pairs.scratch_bytes, 1)
+
+cdef inline void square_task(void* context, Py_ssize_t block, Worker* worker) noexcept nogil:
+    cdef const Filling* job = <Filling*>context
+    cdef Py_ssize_t n = job.square.n, pitch = job.square.pitch, row
+    cdef Span rows = Span(block * BLOCK_ROWS, min((block + 1) * BLOCK_ROWS, n))
+    cdef double* values = job.square.values
     cdef int64_t[BLOCK_ROWS] listed
-    cdef Span rows = Span(0, 0)
-    if arena.failed:
-        return square
-    while rows.end < n:
-        rows = Span(rows.end, min(rows.end + BLOCK_ROWS, n))
-        list_rows(rows, listed)
-        fill_block(
-            pairs, listed, rows.end - rows.start, Span(0, n), square.values + rows.start * pitch,
-            pitch, scratch,
-        )
-    for row in range(n):
-        square.values[row * pitch + row] = INFINITY
-        store_some(square.values + row * pitch + n, splat(INFINITY), -n & (LANES - 1))
-    return square
+    list_rows(rows, listed)
+    fill_block(
+        job.pairs, listed, rows.end - rows.start, Span(0, n), values + rows.start * pitch, pitch,
+        job.scratch + worker.slot * job.scratch_bytes,
+    )
+    for row in range(rows.start, rows.end):
+        values[row * pitch + row] = INFINITY
+        store_some(values + row * pitch + n, splat(INFINITY), -n & (LANES - 1))
+
+
+cdef inline Square new_square(const Pairs* pairs, Team* team, Arena* arena) noexcept nogil:
+    """From a float64 source. Afterwards check the arena, and whether the call has ended."""
+    cdef Py_ssize_t n = pairs.n_rows, pitch = round_up(n, 8) | 8  # odd, in cache lines
+    cdef Py_ssize_t n_bytes = round_up(pairs.scratch_bytes, 64)
+    cdef Filling job = Filling(
+        Square(n, pitch, <double*>allocate(arena, n * pitch, 8)), pairs, n_bytes,
+        <char*>allocate(arena, team.n_threads, n_bytes),
+    )
+    # Cheap distances take less time than fetching them from another core.
+    cdef double work = <double>n * n * max(pairs.pair_cost - CHEAP_PAIR, 0)
+    if not arena.failed:
+        run_work(team, square_task, &job, ceil_div(n, BLOCK_ROWS), work)
+    return job.square

@@ -50,7 +50,10 @@ class Items(NamedTuple):
     def in_float64(self) -> Self:
         if self.data.dtype == FLOAT64 or isinstance(self.data, Matrix):
             return self
-        return self._replace(data=self.data._replace(dtype=FLOAT64))
+        data = self.data
+        if type(data) is Table:  # several times quicker than `_replace`
+            return type(self)(Table(*data[:3], FLOAT64, *data[4:]), *self[1:])
+        return self._replace(data=data._replace(dtype=FLOAT64))
 
     def pairs_among(self, job: Job) -> Pairs:
         return self.pairs_to(self, job)

@@ -1,5 +1,7 @@
 """Between the square and the condensed form of a distance matrix."""
 
+import numpy as np
+
 from clusterx import _kernels
 from clusterx._base.cells import converted, float_type
 from clusterx._base.job import Job
@@ -34,6 +36,12 @@ def squareform(D: TableLike, *, n_threads: int | None = None) -> Floats:
            [1., 0., 3.],
            [2., 3., 0.]])
     """
+    if n_threads is None and type(D) is np.ndarray:
+        square: Floats | None = _kernels.load(
+            "condensed", 4 if D.itemsize == 4 else 8
+        ).expanded_if_small(D)
+        if square is not None:
+            return square
     job = Job(n_threads)
     values, n = matrix_cells(D, "D")
     values = converted(values, float_type(values.dtype))

@@ -4,7 +4,8 @@ from libc.stdint cimport int32_t
 from libc.string cimport memset
 
 from clusterx._kernels.means.points cimport (
-    Row, Rows, fetch_after, row_at, squared_distance, weight_of,
+    Center, General, Narrow, Row, Rows, Shape, are_narrow, fetch_after, row_at, rows_as,
+    squared_distance, weight_of,
 )
 from clusterx._kernels.means.remote cimport total_remotely
 from clusterx._kernels.means.scoring cimport score_closely
@@ -20,9 +21,12 @@ cdef inline Spread* spreads_of(const State* state, Py_ssize_t part) noexcept nog
     return state.spreads + part * (state.capacity + SPACERS)
 
 
-cdef inline void error_task(void* context, Py_ssize_t part, Worker* worker) noexcept nogil:
-    cdef State* state = <State*>context
-    cdef Rows rows = state.rows[0]
+cdef inline void sum_errors(
+    Shape* shape, const State* state, Py_ssize_t part, Worker* worker
+) noexcept nogil:
+    cdef Rows rows = rows_as(shape, state.rows)
+    cdef const int32_t* labels = state.labels
+    cdef const Center* centers = state.book.centers
     cdef Spread* spreads = spreads_of(state, part)
     cdef double* scratch = state.scratches[worker.slot].tile.scratch
     cdef Py_ssize_t index
@@ -31,9 +35,9 @@ cdef inline void error_task(void* context, Py_ssize_t part, Worker* worker) noex
     cdef int32_t label
     cdef Row row
     for index in range(part * state.part_rows, min((part + 1) * state.part_rows, rows.n)):
-        row, label = row_at(&rows, index, scratch), state.labels[index]
+        row, label = row_at(&rows, index, scratch), labels[index]
         fetch_after(&rows, &row)
-        square = squared_distance(&row, state.book.centers + label)
+        square = squared_distance(&row, centers + label)
         spread = spreads + label
         spread.total += square * weight_of(&rows, index)
         if square > spread.farthest:
@@ -43,6 +47,13 @@ cdef inline void error_task(void* context, Py_ssize_t part, Worker* worker) noex
                 spread.farthest, spread.farthest_row = square, index
         if index & 4095 == 4095 and should_stop(&worker.alone):
             return
+
+
+cdef inline void error_task(void* context, Py_ssize_t part, Worker* worker) noexcept nogil:
+    if are_narrow((<State*>context).rows):
+        sum_errors(<Narrow*>NULL, <State*>context, part, worker)
+    else:
+        sum_errors(<General*>NULL, <State*>context, part, worker)
 
 
 cdef inline void utility_task(void* context, Py_ssize_t part, Worker* worker) noexcept nogil:

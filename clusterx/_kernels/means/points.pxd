@@ -26,6 +26,16 @@ ctypedef struct Rows:
     const double* factors  # by row, instead of `scale`: 1 / length, for cosine
     const double* weights  # above 0, or NULL
 
+# A compile-time switch: see `are_narrow`.
+ctypedef struct Narrow:
+    char unused
+ctypedef struct General:
+    char unused
+
+ctypedef fused Shape:
+    Narrow
+    General
+
 ctypedef struct Row:  # stands for values x factor
     const void* values
     const int64_t* indices  # NULL if dense
@@ -71,6 +81,21 @@ cdef inline bint are_in_place(const Rows* rows) noexcept nogil:
         rows.layout == NULL and rows.offsets == NULL and rows.subset == NULL
         and rows.factors == NULL
     )
+
+
+cdef inline bint are_narrow(const Rows* rows) noexcept nogil:
+    """Whether they are in place, without weights, and one vector each."""
+    return are_in_place(rows) and rows.weights == NULL and rows.padded == WIDE_LANES
+
+
+cdef inline Rows rows_as(Shape* shape, const Rows* rows) noexcept nogil:
+    """A copy, from which the compiler sees what narrow rows do not need."""
+    if Shape is Narrow:
+        return Rows(
+            rows.values, rows.n, min(rows.width, <int>WIDE_LANES), WIDE_LANES, rows.stride,
+            rows.is_float32, NULL, NULL, NULL, NULL, rows.scale, NULL, NULL,
+        )
+    return rows[0]
 
 
 cdef inline Row row_at(const Rows* rows, Py_ssize_t index, double* scratch) noexcept nogil:

@@ -8,8 +8,8 @@ from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from clusterx._kernels.means.points cimport (
-    Center, Row, Rows, Sum, add_to, add_wide, note_length, prefetch_row, row_at,
-    squared_distance, value_at, values_from, weight_of,
+    Center, General, Narrow, Row, Rows, Shape, Sum, add_to, add_wide, are_narrow, note_length,
+    prefetch_row, row_at, rows_as, squared_distance, value_at, values_from, weight_of,
 )
 from clusterx._kernels.means.state cimport Cluster, Problem, State, Tally, coincidence, run_over
 from clusterx._kernels.runtime cimport Worker, should_stop
@@ -25,15 +25,18 @@ cdef enum:
 
 
 cdef inline void add_row(
-    State* state, Py_ssize_t place, const Row* row, double weight
+    Shape* shape, State* state, Py_ssize_t place, const Row* row, double weight
 ) noexcept nogil:
     """A negative weight takes the row away."""
-    cdef Py_ssize_t padded = state.rows.padded, i
+    cdef Py_ssize_t padded = WIDE_LANES if Shape is Narrow else state.rows.padded, i
     cdef double* high = state.sums + 2 * place * padded
     cdef double* low = high + padded
     cdef Tally* tally = state.tallies + place
     cdef Sum total
-    add_to(&tally.weight, weight)
+    if Shape is Narrow:
+        tally.weight.high += weight
+    else:
+        add_to(&tally.weight, weight)
     tally.count += 1 if weight > 0 else -1
     tally.is_new = True
     if row.indices == NULL:
@@ -49,10 +52,11 @@ cdef inline void add_row(
             high[row.indices[i]], low[row.indices[i]] = total.high, total.low
 
 
-cdef inline void add_task(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
+cdef inline void add_moved(
+    Shape* shape, State* state, Py_ssize_t index, Worker* worker
+) noexcept nogil:
     """One stripe's moved rows, for one share of the clusters."""
-    cdef State* state = <State*>context
-    cdef Rows rows = state.rows[0]
+    cdef Rows rows = rows_as(shape, state.rows)
     cdef Py_ssize_t stripe = index // state.n_shares, share = index % state.n_shares
     cdef Py_ssize_t n_words = ceil_div(rows.n, 64), places = stripe * state.stripe_places
     cdef Py_ssize_t word = stripe * n_words // state.n_stripes
@@ -85,12 +89,19 @@ cdef inline void add_task(void* context, Py_ssize_t index, Worker* worker) noexc
             if joins or leaves:
                 row = row_at(&rows, row_index, scratch)
                 if joins:
-                    add_row(state, places + label, &row, weight_of(&rows, row_index))
+                    add_row(shape, state, places + label, &row, weight_of(&rows, row_index))
                 if leaves:
                     label = state.other_labels[row_index]
-                    add_row(state, places + label, &row, -weight_of(&rows, row_index))
+                    add_row(shape, state, places + label, &row, -weight_of(&rows, row_index))
         if word < end and should_stop(&worker.alone):
             return
+
+
+cdef inline void add_task(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
+    if are_narrow((<State*>context).rows):
+        add_moved(<Narrow*>NULL, <State*>context, index, worker)
+    else:
+        add_moved(<General*>NULL, <State*>context, index, worker)
 
 
 cdef inline void update_sums(State* state, Py_ssize_t n_moved) noexcept nogil:

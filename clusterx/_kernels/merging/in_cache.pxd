@@ -154,10 +154,10 @@ cdef inline void merge_in_cache(
     cdef Nearest nearest
     cdef InCache own
     open_slots(clusters, weights, NULL)
-    own.square = new_square(pairs, &clusters.arena)
+    own.square = new_square(pairs, clusters.team, &clusters.arena)
     pitch = own.square.pitch
     own.weights = <double*>allocate(&clusters.arena, 3 * pitch, sizeof(double))
-    if clusters.arena.failed:
+    if clusters.arena.failed or clusters.team.signals.stopped:
         return
     own.keys, own.slots = own.weights + pitch, <int32_t*>(own.weights + 2 * pitch)
     own.columns = own.slots + n

@@ -91,22 +91,28 @@ cdef inline void choose_members(Rows* rows) noexcept nogil:
     plan.time = rows.clusters.n_merged
 
 
-cdef inline void choose_holders(Rows* rows) noexcept nogil:
-    """Bring the plan up to date, when every cluster made since has been searched."""
-    cdef Plan* plan = &rows.plan
+cdef inline void advance_plan(Rows* rows) noexcept nogil:
+    """Call this when every cluster made since the plan's time has been searched."""
     cdef Py_ssize_t i
+    for i in range(rows.plan.time, rows.clusters.n_merged):
+        rows.plan.places[rows.steps[i].dropped] = -1
+    rows.plan.time = rows.clusters.n_merged
+
+
+cdef inline void choose_holders(Rows* rows) noexcept nogil:
+    """Among the rows that were held before those of this load, which come last."""
+    cdef Plan* plan = &rows.plan
+    cdef Py_ssize_t n = rows.clusters.n, n_holders = 0, i
     cdef int32_t node
-    for i in range(plan.time, rows.clusters.n_merged):
-        plan.places[rows.steps[i].dropped] = -1
-    plan.time, plan.n_holders = rows.clusters.n_merged, 0
-    for i in range(rows.store.n_held):
+    for i in range(rows.store.n_held - rows.n_loads):
         node = rows.store.nodes[i]
-        if node >= rows.clusters.n:
-            plan.holders[plan.n_holders] = rows.store.held[node].buffer.values
+        if node >= n:
+            plan.holders[n_holders] = rows.store.held[node].buffer.values
             plan.places[rows.column_of[rows.nodes[node].slot]] = <int32_t>(
-                plan.n_members + plan.n_holders
+                plan.n_members + n_holders
             )
-            plan.n_holders += 1
+            n_holders += 1
+    plan.n_holders = n_holders
 
 
 cdef inline void stage(
@@ -282,6 +288,7 @@ cdef inline void load_rows(Rows* rows) noexcept nogil:
         run_work(rows.clusters.team, holder_task, rows, n_held, 100.0 * n_held)
     if rows.n_loads == 0 or must_end(&rows.clusters):
         return
+    choose_holders(rows)
     if rows.n_loads <= GROUP:
         load_by_columns(rows, work)
     else:

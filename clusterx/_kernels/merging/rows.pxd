@@ -6,7 +6,7 @@ from clusterx._kernels.merging.clusters cimport (
     Clusters, Merge, is_reducible, must_end, note_nearest, open_slots,
 )
 from clusterx._kernels.merging.row_loading cimport (
-    GROUP, choose_holders, choose_members, load_rows, open_loading,
+    GROUP, advance_plan, choose_members, load_rows, open_loading,
 )
 from clusterx._kernels.merging.row_reading cimport least_column, number_columns, search_wanted
 from clusterx._kernels.merging.row_state cimport Node, Rows, is_held, node_in
@@ -115,7 +115,7 @@ cdef inline void prepare_round(Rows* rows) noexcept nogil:
     )
     if has_changed:
         choose_members(rows)
-    choose_holders(rows)
+    advance_plan(rows)
 
 
 cdef inline void find_in_rows(void* space, const int32_t* wanted, Py_ssize_t n) noexcept nogil:
@@ -183,4 +183,3 @@ cdef inline void open_rows(Rows* rows, const double* weights, Py_ssize_t most_he
     rows.n_columns, rows.row_weights = n, weights
     number_columns(rows)
     choose_members(rows)
-    choose_holders(rows)

@@ -14,7 +14,7 @@ from clusterx._kernels.vector cimport LANES, ceil_div, if_less, load, splat, sto
 cdef inline bint span_in_cache(const Pairs* pairs, Team* team, Edge* edges) noexcept nogil:
     """For finite float64 distances among two rows or more. Return False if memory ran out."""
     cdef Arena arena = Arena(NULL, False)
-    cdef Square square = new_square(pairs, &arena)
+    cdef Square square = new_square(pairs, team, &arena)
     cdef double* keys = <double*>allocate(&arena, square.pitch, sizeof(double))
     cdef double* origins = <double*>allocate(&arena, square.pitch, sizeof(double))
     cdef Nearest joining = Nearest(0, 0)
@@ -24,7 +24,7 @@ cdef inline bint span_in_cache(const Pairs* pairs, Team* team, Edge* edges) noex
     cdef Py_ssize_t i, v
     for i in range(0 if arena.failed else square.pitch):
         keys[i], origins[i] = INFINITY, 0
-    for i in range(0 if arena.failed else square.n - 1):
+    for i in range(0 if arena.failed or team.signals.stopped else square.n - 1):
         set_in_line(keys, joining.place, NAN)  # which stays
         line, origin = square.values + joining.place * square.pitch, splat(joining.place)
         scan = new_scan()

@@ -7,7 +7,8 @@ from clusterx._kernels.runtime cimport (
 )
 from clusterx._kernels.stream cimport Stream
 from clusterx._kernels.vector cimport (
-    LANES, ceil_div, first_lanes, less_mask, load, lowest_bit, round_up, splat,
+    LANES, ceil_div, first_lanes, if_less, lane_numbers, less_mask, load, lowest_bit, round_up,
+    splat, spread_least, vec,
 )
 
 
@@ -120,6 +121,13 @@ cdef inline void meet(
         state.second[member], state.far[member] = place, distance
 
 
+cdef inline unsigned two_least_lanes(const double* line, Py_ssize_t n) noexcept nogil:
+    """Among the first vector of n values, with any that tie with them."""
+    cdef vec values = if_less(lane_numbers(), splat(n), load(line), splat(INFINITY))
+    cdef vec others = if_less(spread_least(values), values, values, splat(INFINITY))
+    return ~less_mask(spread_least(others), values)
+
+
 cdef inline void meet_line(
     State* state, Py_ssize_t member, Span places, double* line
 ) noexcept nogil:
@@ -132,6 +140,8 @@ cdef inline void meet_line(
         line[place] = 0
     while first < places.end:
         lanes = less_mask(load(line + first), splat(far)) & first_lanes(places.end - first)
+        if first == 0:  # all are nearer than none, and only two can matter
+            lanes &= two_least_lanes(line, places.end)
         while lanes:
             place, lanes = first + lowest_bit(lanes), lanes & (lanes - 1)
             distance = line[place]
