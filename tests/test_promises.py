@@ -82,6 +82,25 @@ class TestUnitsAndOrigin:
         X, unit = table().astype(dtype), 2.0**exponent
         assert_close(entry.call(X * unit), entry.call(X), unit**entry.degree)
 
+    @each_entry(lambda entry: entry.degree < 2)
+    @pytest.mark.parametrize("is_top", [False, True])
+    def test_the_ends_of_float64_are_right_or_refused(self, entry, is_top):
+        X = table(300)
+        exponent = 1024 - np.frexp(np.abs(X).max())[1] if is_top else -1045
+        try:
+            result = entry.call(np.ldexp(X, exponent))
+        except ValueError as error:
+            result = str(error)
+        if isinstance(result, str):
+            assert re.search("rescale|too far|outside 1e-300", result)
+        elif isinstance(result, cx.Tree):
+            np.testing.assert_array_equal(result.cut([2, 3]), entry.call(X).cut([2, 3]))
+        elif isinstance(result, cx.Clustering) or entry.degree == 0:
+            assert_close(result, entry.call(X))
+        else:
+            with np.errstate(over="ignore"):
+                np.testing.assert_allclose(result, np.ldexp(entry.call(X), exponent), 1e-4)
+
     @each_entry(lambda entry: entry.ignores_origin)
     def test_origin(self, entry):
         assert_close(entry.call(table() + 1.7e9), entry.call(table()))

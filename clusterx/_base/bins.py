@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from clusterx import _kernels
+from clusterx._base.gate import Table
 from clusterx._base.job import Job
 from clusterx._base.moments import column_moments
+from clusterx._base.scales import LEAST_LENGTH, check_subtractable
 from clusterx._base.types import Array, Labels
 
 
@@ -20,15 +22,20 @@ class Statistics(NamedTuple):
     largest: Array
 
 
-def column_ends(values: Array, job: Job) -> Array:
+def column_ends(table: Table, job: Job) -> Array:
     """Each column's least and largest value."""
-    return column_moments(values, 0, job)[:2]
+    check_subtractable(table)
+    return column_moments(table.values, 0, job)[:2]
 
 
 def occupied(
     values: Array, lows: Array, side: float, factors: Array, job: Job
 ) -> tuple[Labels, Array]:
     """Each row's cube, numbered by their first rows, and the cubes' keys: coordinates @ factors."""
+    if side < LEAST_LENGTH:
+        raise ValueError(
+            f"cells of size {side:g} are under the limit of {LEAST_LENGTH:g}: rescale X"
+        )
     keys, cells = np.empty(len(values), np.uint64), np.empty(len(values), np.int32)
     frame, kernel = np.empty((3, len(lows))), _kernels.load("binning", 8)
     frame[0], frame[1], frame[2] = lows, 1 / side, np.inf

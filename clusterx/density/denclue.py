@@ -122,7 +122,7 @@ def denclue(
         )
     bandwidth, (lows, highs) = (
         arguments.positive_number(bandwidth, "bandwidth"),
-        bins.column_ends(table.values, job),
+        bins.column_ends(table, job),
     )
     if not (highs / 2 - lows / 2).max() < 1e15 * bandwidth:
         raise ValueError(

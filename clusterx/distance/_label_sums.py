@@ -6,6 +6,7 @@ import numpy as np
 
 from clusterx import _kernels
 from clusterx._base.cells import row_blocks
+from clusterx._base.gate import Table
 from clusterx._base.job import Job
 from clusterx._base.labels import grouped
 from clusterx._base.types import Array, Labels
@@ -59,8 +60,14 @@ def mean_distances(
         pairs = known.pairs_to(queries, job)
     else:
         pairs = table_pairs(queries.data, known.data, known.metric, job, may_turn=True)
-    for columns, sums in sums_by_label(pairs, order, codes[order], k, job, unit=2.0**-32):
+    is_small = all(
+        isinstance(side.data, Table) and side.data.largest < 1e-100 for side in (queries, known)
+    )
+    unit = 1 if is_small else 2.0**-32  # so that sums neither vanish nor overflow
+    for columns, sums in sums_by_label(pairs, order, codes[order], k, job, unit):
         if not (is_known := np.isfinite(sums).all(axis=0)).all():
             row = queries.name_row(columns.start + int(np.argmin(is_known)))
-            raise ValueError(f"{row} has no usable column in common with some fitted row")
+            raise ValueError(
+                f"{row} has no usable column in common with some fitted row, or is too far out"
+            )
         yield sums / sizes

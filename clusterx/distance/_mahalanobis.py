@@ -9,6 +9,7 @@ from clusterx import _kernels
 from clusterx._base.cells import FLOAT64, converted, name_column
 from clusterx._base.gate import Table, as_table, matched
 from clusterx._base.job import Job
+from clusterx._base.scales import check_spreads, check_subtractable
 from clusterx._base.types import Array
 from clusterx.distance._engine import Prepared, Recipe, row_products
 from clusterx.distance._recipes import both
@@ -16,6 +17,7 @@ from clusterx.distance._recipes import both
 _SINGULAR = 1e-13  # an eigenvalue of the correlations, relative to the largest
 _PLAINLY_REGULAR = 1e6
 _FEW_COLUMNS = 64
+_FARTHEST = 1e150  # so that squares can be summed
 _ASYMMETRY = 1e-6
 _ROUNDING_OVER_PROMISE = 4e-6  # of float64, over a relative error of 1e-10
 
@@ -34,6 +36,7 @@ def learned(y: Table, job: Job) -> Learned:
 
 def _centered(y: Table) -> tuple[Array, Array, Array]:
     """The mean, the rows about it, and how far each column reaches from it."""
+    check_subtractable(y)
     values = converted(y.values, FLOAT64)
     # From the first row on, a constant column is exactly 0.
     center = values[0] + np.add.reduce(values - values[0]) / len(values)
@@ -42,6 +45,7 @@ def _centered(y: Table) -> tuple[Array, Array, Array]:
 
 
 def prepare(covariance: Any, x: Table, y: Table, job: Job) -> Prepared:
+    check_subtractable(x)
     center, centered, reach = _centered(y)
     if isinstance(covariance, Learned):
         deviations, correlations = covariance
@@ -54,7 +58,10 @@ def prepare(covariance: Any, x: Table, y: Table, job: Job) -> Prepared:
     def whiten(table: Table) -> Array:
         rows = converted(table.values, FLOAT64)
         gaps = centered if table is y else rows - center
-        return np.concatenate([row_products(gaps, whitening, job), rows], axis=1)
+        whitened = row_products(gaps, whitening, job)
+        if table is not y or covariance is not None:
+            _check_in_reach(whitened, table)
+        return np.concatenate([whitened, rows], axis=1)
 
     rounding = math.sqrt(y.width) * math.hypot(
         *np.add.reduce(np.abs(whitening) * reach, 1).tolist()
@@ -70,6 +77,12 @@ def prepare(covariance: Any, x: Table, y: Table, job: Job) -> Prepared:
     return both(x, y, whiten, recipe)
 
 
+def _check_in_reach(whitened: Array, table: Table) -> None:
+    if not np.maximum.reduce(np.abs(whitened), None) < _FARTHEST:
+        row = int(np.argmin(np.abs(whitened).max(axis=1) < _FARTHEST))
+        raise ValueError(f"row {row} of {table.name} is over {_FARTHEST:g} deviations out")
+
+
 def _learn(centered: Array, reach: Array, y: Table, job: Job) -> tuple[Array, Array]:
     if y.n_rows <= y.width:
         raise ValueError(
@@ -78,6 +91,7 @@ def _learn(centered: Array, reach: Array, y: Table, job: Job) -> tuple[Array, Ar
         )
     if np.count_nonzero(reach) < y.width:
         _refuse(y, reach == 0, "constant")
+    check_spreads(reach, y)
     scaled = np.ascontiguousarray((centered / reach).T)
     deviations, correlations = _split(row_products(scaled, scaled, job) / (y.n_rows - 1))
     return deviations * reach, correlations

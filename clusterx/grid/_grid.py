@@ -52,7 +52,7 @@ class Grid(NamedTuple):
                 f"X has {width} columns, and {method} takes at most {MOST_COLUMNS}, since a cell "
                 "has 3^d neighbours: use clique or hdbscan, or fewer columns"
             )
-        ends = bins.column_ends(table.values, job)
+        ends = bins.column_ends(table, job)
         span = max(high - low for low, high in ends.T.tolist())
         most = min(2 ** (62 // width), 2**50) - 4 * MARGIN
         if side is None:

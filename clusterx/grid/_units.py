@@ -7,8 +7,10 @@ import numpy as np
 
 from clusterx import _kernels
 from clusterx._base import bins
+from clusterx._base.gate import Table
 from clusterx._base.job import Job
 from clusterx._base.labels import components
+from clusterx._base.scales import check_spreads
 from clusterx._base.types import Array
 
 _CANDIDATES_AT_ONCE = 1 << 18
@@ -20,15 +22,14 @@ class Intervals(NamedTuple):
     edges: Array  # by column
 
     @classmethod
-    def of(cls, values: Array, count: int, job: Job) -> "Intervals":
-        (n, width), (lows, highs) = values.shape, bins.column_ends(values, job)
-        spans, sets = highs / 2 - lows / 2, np.zeros((width, count, -(-n // 64)), np.uint64)
-        frame = np.array(
-            np.broadcast_arrays(lows, count / 2 / np.where(spans, spans, 1), count - 1)
-        )
+    def of(cls, table: Table, count: int, job: Job) -> "Intervals":
+        (n, width), (lows, highs) = table.values.shape, bins.column_ends(table, job)
+        spans, sets = highs - lows, np.zeros((width, count, -(-n // 64)), np.uint64)
+        check_spreads(spans, table)
+        frame = np.array(np.broadcast_arrays(lows, count / np.where(spans, spans, 1), count - 1))
         factors = np.full(width, sets.shape[2], np.uint64)
         _kernels.load("binning", 8).bin_rows(
-            values, frame, factors, sets.ravel(), True, job.sized(20 * values.size)
+            table.values, frame, factors, sets.ravel(), True, job.sized(20 * n * width)
         )
         sets[spans == 0] = 0  # a constant column tells nothing
         return cls(sets.reshape(width * count, -1), count, np.linspace(lows, highs, count + 1).T)

@@ -184,7 +184,7 @@ def clique(
     least = _clearly_above(n / count**2, 4) if min_count is None else min_count
     least, intervals = (
         arguments.positive_number(least, "min_count"),
-        Intervals.of(table.values, count, job),
+        Intervals.of(table, count, job),
     )
     if not intervals.sets.any():
         raise ValueError("X has only 1 distinct row")
