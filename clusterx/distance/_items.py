@@ -21,6 +21,7 @@ from clusterx.distance._sources import read_rows, table_pairs
 from clusterx.distance.metrics import Mahalanobis, Metric, Minkowski, resolve
 
 _SAFE_EXPONENTS = {4: 120, 8: 1000}  # of 2, for a distance, by its size
+_LEAST_TO_SQUARE = 1e-12  # in float32, with all the digits of a gap
 _REDUCE_COST = 4  # per distance, in multiply-adds
 
 
@@ -107,7 +108,7 @@ def finite_pairs(items: Items, job: Job) -> Pairs:
     if prepared := as_they_are(items.data, items.metric):
         return dense_pairs(prepared, prepared.x.dtype, job)
     pairs = items.pairs_among(job)
-    if pairs.may_be_nan or _may_overflow(items):
+    if pairs.may_be_nan or _may_overflow(items) or may_vanish(items):
         if pairs.dtype != FLOAT64:
             return finite_pairs(items.in_float64(), job)
         kernel = _kernels.load("triangle", 8)
@@ -123,6 +124,13 @@ def finite_pairs(items: Items, job: Job) -> Pairs:
             raise ValueError(f"{items.name_pair(int(row), int(column))} {fault}")
         return pairs._replace(largest=float(by_band[:, 0].max()))
     return pairs
+
+
+def may_vanish(items: Items) -> bool:
+    """Whether the distances might be too small for float32, which the rows are in."""
+    table = items.data
+    is_tiny = isinstance(table, Table) and table.largest < _LEAST_TO_SQUARE
+    return is_tiny and table.dtype != FLOAT64 and items.metric == "sqeuclidean"
 
 
 def _may_overflow(items: Items) -> bool:

@@ -16,7 +16,7 @@ from clusterx._kernels import direct
 from clusterx.distance import _search
 from clusterx.distance._direct import measurer_for
 from clusterx.distance._engine import Pairs
-from clusterx.distance._items import Items, as_items, finite_pairs
+from clusterx.distance._items import Items, as_items, finite_pairs, may_vanish
 from clusterx.distance._matrix import Matrix, distances_to
 from clusterx.distance._sources import read_rows
 from clusterx.distance._tall import nearest_to_few_rows
@@ -102,10 +102,11 @@ def knn(
         found: Neighbors | None = direct.nearest(
             rows, k, asked, metric, n_threads, measurer_for, Neighbors
         )
-        if found is not None:
+        if found is not None and _have_digits(found.distances, metric):
             return found
     job, k = Job(n_threads, progress), arguments.whole_number(k, "k", 1)
-    if progress is False and (lists := nearest_to_few_rows(X, k, queries, metric, job)):
+    lists = nearest_to_few_rows(X, k, queries, metric, job) if progress is False else None
+    if lists and _have_digits(lists[1], metric):
         return Neighbors(*lists)
     return k_nearest(X, k, queries, metric, job)
 
@@ -164,6 +165,11 @@ def within_radius(
     return RadiusNeighbors(indices, distances.astype(_precision(asked, items), copy=False), offsets)
 
 
+def _have_digits(distances: Floats, metric: Metric | None) -> bool:
+    """The short ways do not look at the rows, whose squares may have vanished in float32."""
+    return metric != "sqeuclidean" or distances.itemsize == 8 or bool(distances.max() > 1e-24)
+
+
 def _open(
     X: TableLike, queries: TableLike | None, metric: Metric | None, job: Job
 ) -> tuple[Pairs, Items, Items]:
@@ -177,6 +183,8 @@ def _open(
         if isinstance(rows, Table) and isinstance(items.data, Table):
             rows = matched(rows, "X", items.data.columns, items.data.width)
         asked = Items(rows, items.metric, "queries")
+    if may_vanish(items):
+        return asked.in_float64().pairs_to(items.in_float64(), job), asked, items
     return asked.pairs_to(items, job), asked, items
 
 

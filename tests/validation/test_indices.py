@@ -208,3 +208,18 @@ def test_labels_of_any_whole_type(dtype):
     found = cx.sums_of_squares([[0], [10], [2], [14]], labels)
     assert found.classes.tolist() == [top - 2, top]
     assert found.by_cluster.tolist() == [8, 2]
+
+
+@pytest.mark.parametrize("n", [30, 300])
+def test_squares_too_small_for_float32(n):
+    X, labels = np.random.default_rng(0).normal(size=(n, 3)).astype(np.float32), np.arange(n) % 3
+    tiny = X * np.float32(2.0**-90)
+    for call in (
+        lambda X: cx.silhouette(X, labels, metric="sqeuclidean").values,
+        lambda X: cx.dunn(X, labels, metric="sqeuclidean"),
+        lambda X: cx.knn(X, 3, metric="sqeuclidean").indices,
+        lambda X: cx.knn(X, 3, queries=X[:5] / 2, metric="sqeuclidean").indices,
+        lambda X: cx.knn(np.tile(X, (200, 1)), 3, queries=X[:2], metric="sqeuclidean").indices,
+        lambda X: cx.hdbscan(X, metric="sqeuclidean").labels,
+    ):
+        np.testing.assert_allclose(call(tiny), call(X), atol=1e-5)
