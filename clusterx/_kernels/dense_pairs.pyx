@@ -25,6 +25,7 @@ from clusterx._kernels.vector cimport (
 cdef enum:
     TILE_BYTES = 256 << 10  # of panels: a share of the second-level cache
     ROWS_TO_KEEP_PANELS = 200  # fewer rows read each panel too seldom to pay for a packed copy
+    CACHED_BYTES = 16 << 20  # a larger copy costs fresh pages, and needs twice those rows
     TINY_CELLS = 256  # but a table against itself is read again and again, unless it is this small
 
 cdef dict SUMS = {
@@ -268,6 +269,7 @@ cdef void open_source(Source* source, Dense x, Dense y, Team* team, Arena* arena
     cdef Py_ssize_t tile_columns = min(
         round_up(TILE_BYTES // (width * sizeof(real)) + 1, PANEL), padded
     )
+    cdef bint is_large = padded * width * sizeof(real) > CACHED_BYTES
     cdef bint is_reread = x.values == y.values and padded * width > TINY_CELLS
     source.x, source.y = <const real*>x.values, <const real*>y.values
     source.picked, source.panels = NULL, NULL
@@ -289,7 +291,7 @@ cdef void open_source(Source* source, Dense x, Dense y, Team* team, Arena* arena
         square_pitch=0,
         has_fault=False,
     )
-    if x.n >= ROWS_TO_KEEP_PANELS or is_reread:
+    if x.n >= ROWS_TO_KEEP_PANELS * (1 + is_large) or is_reread:
         source.pairs.scratch_bytes = 0
         source.panels = <real*>allocate(arena, padded * width, sizeof(real))
         pick(source, NULL, y.n, team)

@@ -11,7 +11,8 @@ from clusterx._kernels.runtime cimport Team
 
 
 cdef enum:
-    BLOCK_ROWS = 24  # the most that `fill_block` takes
+    BLOCK_ROWS = 24
+    BAND_ROWS = 8 * BLOCK_ROWS  # the most that `fill_block` takes
     STORE_COST = 12  # per distance, in multiply-adds
     BLOCK_STEP = 64  # a multiple of every source's `column_step`
 
@@ -69,7 +70,7 @@ cdef inline void fill_block(
     Py_ssize_t pitch, void* scratch,
 ) noexcept nogil:
     """Any number of columns, into lines that start `pitch` distances apart."""
-    cdef void* lines[BLOCK_ROWS]
+    cdef void* lines[BAND_ROWS]
     cdef Span tile = Span(columns.start, columns.start)
     cdef Py_ssize_t i
     while tile.end < columns.end:

@@ -5,7 +5,9 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 from clusterx._kernels.entries cimport offered
-from clusterx._kernels.pairs cimport STORE_COST, Pairs, Span, list_rows, pairs_of, row_offset
+from clusterx._kernels.pairs cimport (
+    BAND_ROWS, STORE_COST, Pairs, Span, list_rows, pairs_of, row_offset,
+)
 from clusterx._kernels.runtime cimport (
     Arena, Monitor, Team, Worker, allocate, count_steps, release, run_tasks, should_stop,
 )
@@ -13,7 +15,6 @@ from clusterx._kernels.vector cimport ceil_div, round_up
 
 
 cdef enum:
-    BAND_ROWS = 192  # rows per task, at most
     STAGED_COLUMNS = 256
     TASKS_PER_THREAD = 4
 

@@ -124,6 +124,18 @@ def test_an_unknown_distance_within_a_radius_is_refused(n, radius, metric):
         cx.within_radius(X, radius, queries=[[0.5, 0.5], [np.nan, 0.5]], metric=metric)
 
 
+@pytest.mark.parametrize("n_queries", [1, 25, 97, 193, 399])
+@pytest.mark.parametrize(("n", "k"), [(2100, 1), (2100, 900), (40_000, 10)])
+def test_a_batch_of_queries_against_a_long_table(n_queries, n, k):
+    X = np.random.default_rng(0).integers(4, size=(n + n_queries, 53)).astype(float)
+    distances = cx.cdist(X[n:], X[:n])
+    expected = np.argsort(distances, stable=True)[:, :k]
+    for n_threads in (1, 3):
+        found = cx.knn(X[:n], k, queries=X[n:], n_threads=n_threads)
+        np.testing.assert_array_equal(found.indices, expected)
+        np.testing.assert_array_equal(found.distances, np.take_along_axis(distances, expected, 1))
+
+
 def test_too_few_rows_in_reach_are_refused():
     X = np.random.default_rng(0).normal(size=(200, 2))
     X[:150, 0] = X[150:, 1] = np.nan

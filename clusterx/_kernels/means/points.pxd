@@ -95,7 +95,8 @@ cdef inline Rows rows_as(Shape* shape, const Rows* rows) noexcept nogil:
             rows.values, rows.n, min(rows.width, <int>WIDE_LANES), WIDE_LANES, rows.stride,
             rows.is_float32, NULL, NULL, NULL, NULL, rows.scale, NULL, NULL,
         )
-    return rows[0]
+    else:
+        return rows[0]
 
 
 cdef inline Row row_at(const Rows* rows, Py_ssize_t index, double* scratch) noexcept nogil:

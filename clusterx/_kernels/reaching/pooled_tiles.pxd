@@ -4,9 +4,9 @@
 from libc.math cimport INFINITY, log
 from libc.stdint cimport int32_t, int64_t
 
-from clusterx._kernels.neighbors cimport MOST_COLUMNS, PITCH, Neighbors, new_lists
+from clusterx._kernels.neighbors cimport MOST_COLUMNS, Neighbors, new_lists
 from clusterx._kernels.pairs cimport (
-    BLOCK_ROWS, BLOCK_STEP, Pairs, Span, cached_columns, fill_block, list_rows,
+    BAND_ROWS, BLOCK_ROWS, BLOCK_STEP, Pairs, Span, cached_columns, fill_block, list_rows,
 )
 from clusterx._kernels.picking cimport FEW_COLUMNS, FEW_NEIGHBORS
 from clusterx._kernels.reaching.pool cimport (
@@ -21,8 +21,8 @@ from clusterx._kernels.vector cimport (
 
 
 cdef enum:
-    MOST_STRIPS = 8  # in a band
     CACHED_ENTRIES = 1 << 14
+    SPACERS = 16  # between lines, which would otherwise share their cache sets
     PART_COLUMNS = 1 << 13  # or more
 
 ctypedef struct Pooling:
@@ -30,14 +30,31 @@ ctypedef struct Pooling:
     const Pairs* pairs
     bint are_rows  # the columns
     Py_ssize_t band_rows
+    Py_ssize_t strip_rows  # measured at a time,
+    Py_ssize_t step  # against so many columns
     Py_ssize_t n_parts
     Dealer* dealers
     Py_ssize_t scratch_bytes
     char* scratch
 
 
+cdef inline bint wants_whole_bands(const Pairs* pairs) noexcept nogil:
+    """A source that prepares its many columns anew at each call should be called seldom."""
+    return pairs.scratch_bytes > 0 and pairs.n_rows > BLOCK_ROWS and pairs.n_columns > 2048
+
+
+cdef inline Py_ssize_t rows_per_band(const Pairs* pairs, Py_ssize_t k, Team* team) noexcept nogil:
+    cdef Py_ssize_t most = min(max(CACHED_ENTRIES // k, <int>BLOCK_ROWS), <int>BAND_ROWS)
+    if wants_whole_bands(pairs):
+        if pairs.n_columns < (PART_COLUMNS + 8 * k) * team.n_threads:
+            most = min(most, ceil_div(pairs.n_rows, team.n_threads))
+        return ceil_div(pairs.n_rows, ceil_div(pairs.n_rows, most))
+    return max(min(most, pairs.n_rows // (4 * team.n_threads)) // BLOCK_ROWS, 1) * BLOCK_ROWS
+
+
 cdef inline Py_ssize_t count_parts(const Pairs* pairs, Py_ssize_t k, Team* team) noexcept nogil:
-    cdef Py_ssize_t wanted = 4 * (team.n_threads - 1) // ceil_div(pairs.n_rows, BLOCK_ROWS)
+    cdef Py_ssize_t n_bands = ceil_div(pairs.n_rows, rows_per_band(pairs, k, team))
+    cdef Py_ssize_t wanted = ceil_div(4 * (team.n_threads - 1), n_bands)
     return max(min(wanted, pairs.n_columns // (PART_COLUMNS + 8 * k)), 1)
 
 
@@ -48,7 +65,7 @@ cdef inline bint suits_pools(
     cdef double insertion
     if pairs.n_columns <= FEW_COLUMNS and k <= FEW_NEIGHBORS:
         return False
-    if count_parts(pairs, k, team) > 1:
+    if count_parts(pairs, k, team) > 1 or (wants_whole_bands(pairs) and not are_rows):
         return True
     insertion = (k - FEW_NEIGHBORS) * k * log(<double>pairs.n_columns / k + 1)
     return 200 * insertion > are_rows * pairs.n_columns * (pairs.pair_cost + 8)
@@ -75,15 +92,16 @@ cdef inline void admit_strip(
     const Pooling* job, Span rows, Span columns, Pool* pools, int slot
 ) noexcept nogil:
     cdef real* lines = <real*>(job.scratch + slot * job.scratch_bytes)
-    cdef int64_t[BLOCK_ROWS] listed
-    cdef Py_ssize_t i
+    cdef int64_t[BAND_ROWS] listed
+    cdef Py_ssize_t pitch = job.step + SPACERS, i
     cdef real* line
     list_rows(rows, listed)
     fill_block(
-        job.pairs, listed, rows.end - rows.start, columns, lines, PITCH, lines + BLOCK_ROWS * PITCH
+        job.pairs, listed, rows.end - rows.start, columns, lines, pitch,
+        lines + job.strip_rows * pitch,
     )
     for i in range(rows.end - rows.start):
-        line = lines + i * PITCH - columns.start
+        line = lines + i * pitch - columns.start
         if job.are_rows and columns.start <= listed[i] < columns.end:
             line[listed[i]] = INFINITY
         admit_line(pools + i, line, columns)
@@ -99,15 +117,14 @@ cdef inline void pools_task(void* context, Py_ssize_t task, Worker* worker) noex
     cdef Py_ssize_t span = round_up(ceil_div(n, job.n_parts), BLOCK_STEP)
     cdef Py_ssize_t last = min((part + 1) * span, n), place = (part * job.pairs.n_rows + first) * k
     cdef Py_ssize_t end = min(first + job.band_rows, job.pairs.n_rows)
-    cdef Py_ssize_t step = min(<int>MOST_COLUMNS, cached_columns(job.pairs))
     cdef Span columns = Span(0, part * span), rows
     for i in range(end - first):
         empty_pool(dealer.pools + i)
     while columns.end < last:
-        columns = Span(columns.end, min(columns.end + step, last))
+        columns = Span(columns.end, min(columns.end + job.step, last))
         rows = Span(first, first)
         while rows.end < end:
-            rows = Span(rows.end, min(rows.end + BLOCK_ROWS, end))
+            rows = Span(rows.end, min(rows.end + job.strip_rows, end))
             admit_strip(job, rows, columns, dealer.pools + rows.start - first, worker.slot)
             if should_stop(&worker.alone):
                 return
@@ -135,15 +152,19 @@ cdef inline void merge_parts(const Pooling* job, Neighbors lists) noexcept nogil
 cdef inline void find_by_pools(
     const Pairs* pairs, Neighbors lists, bint are_rows, Team* team, Arena* arena
 ) noexcept nogil:
-    cdef Py_ssize_t n_strips = min(
-        CACHED_ENTRIES // lists.k, pairs.n_rows // (4 * team.n_threads)
-    ) // BLOCK_ROWS
-    cdef Py_ssize_t band_rows = min(max(n_strips, 1), <int>MOST_STRIPS) * BLOCK_ROWS
-    cdef Py_ssize_t n_bytes = round_up(BLOCK_ROWS * PITCH * sizeof(real) + pairs.scratch_bytes, 64)
+    cdef Py_ssize_t band_rows = rows_per_band(pairs, lists.k, team)
+    cdef Py_ssize_t strip_rows = band_rows if wants_whole_bands(pairs) else <int>BLOCK_ROWS
+    cdef Py_ssize_t step = min(
+        <int>MOST_COLUMNS // (1 + strip_rows // (2 * BLOCK_ROWS)) // BLOCK_STEP * BLOCK_STEP,
+        cached_columns(pairs),
+    )
+    cdef Py_ssize_t n_bytes = round_up(
+        strip_rows * (step + SPACERS) * sizeof(real) + pairs.scratch_bytes, 64
+    )
     cdef Py_ssize_t n_parts = count_parts(pairs, lists.k, team)
     cdef int n_threads = team.n_threads
     cdef Pooling job = Pooling(
-        lists, pairs, are_rows, band_rows, n_parts,
+        lists, pairs, are_rows, band_rows, strip_rows, step, n_parts,
         new_dealers(n_threads, min(band_rows, pairs.n_rows), lists.k, MOST_COLUMNS, arena), n_bytes,
         <char*>allocate(arena, n_threads, n_bytes),
     )
