@@ -125,7 +125,7 @@ def test_an_unknown_distance_within_a_radius_is_refused(n, radius, metric):
 
 
 @pytest.mark.parametrize("n_queries", [1, 25, 97, 193, 399])
-@pytest.mark.parametrize(("n", "k"), [(2100, 1), (2100, 900), (40_000, 10)])
+@pytest.mark.parametrize(("n", "k"), [(5100, 1), (5100, 900), (40_000, 10)])
 def test_a_batch_of_queries_against_a_long_table(n_queries, n, k):
     X = np.random.default_rng(0).integers(4, size=(n + n_queries, 53)).astype(float)
     distances = cx.cdist(X[n:], X[:n])

@@ -23,6 +23,7 @@ from clusterx._kernels.vector cimport (
 cdef enum:
     CACHED_ENTRIES = 1 << 14
     SPACERS = 16  # between lines, which would otherwise share their cache sets
+    LONG_TABLE = 1 << 18  # cells, which take longer to pack than the pools to start
     PART_COLUMNS = 1 << 13  # or more
 
 ctypedef struct Pooling:
@@ -40,7 +41,8 @@ ctypedef struct Pooling:
 
 cdef inline bint wants_whole_bands(const Pairs* pairs) noexcept nogil:
     """A source that prepares its many columns anew at each call should be called seldom."""
-    return pairs.scratch_bytes > 0 and pairs.n_rows > BLOCK_ROWS and pairs.n_columns > 2048
+    cdef bint is_long = pairs.n_columns * pairs.pair_cost > LONG_TABLE
+    return pairs.scratch_bytes > 0 and pairs.n_rows > BLOCK_ROWS and is_long
 
 
 cdef inline Py_ssize_t rows_per_band(const Pairs* pairs, Py_ssize_t k, Team* team) noexcept nogil:
