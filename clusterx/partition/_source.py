@@ -51,7 +51,7 @@ class Source(NamedTuple):
 
     def unscaled(self, centers: Array, table: Table) -> Array:
         """The reverse, in the table's precision."""
-        centers /= self.scale
+        centers *= 1 / self.scale
         if self.columns is None:
             return centers.astype(table.dtype, copy=False)
         full = np.zeros((len(centers), table.width), table.dtype)

@@ -188,6 +188,9 @@ def follow_rows(
         weights = weights[rows]
         unit = power_of_two(max(weights.max(), counts.max()), 0)
         weights *= unit
+    if table.is_sparse and len(rows) < table.n_rows and centers.size > len(table.values.values):
+        # Opening it would look for unused columns in all its rows.
+        table, rows = table.take(rows), np.arange(len(rows))
     source = open_source(table, len(centers), False, centers, job)
     source = source._replace(subset=rows, n_rows=len(rows), weights=weights)
     scaled, masses = source.scaled(centers), counts * unit

@@ -177,13 +177,14 @@ cdef inline void note_length(Center* center, const Rows* rows) noexcept nogil:
     """Call this after changing a centre's values."""
     cdef double[WIDE_LANES] high, low
     cdef Py_ssize_t i, n_nonzero = 0
+    cdef Row row = Row(center.values, NULL, rows.width, 1, False)
     cdef wide values
     if rows.offsets == NULL:
         return
     wide_store(high, wide_splat(0))
     wide_store(low, wide_splat(0))
     for i in range(rows.padded // WIDE_LANES):
-        values = wide_load(center.values + i * WIDE_LANES)
+        values = values_from(&row, i * WIDE_LANES)
         add_wide(high, low, values * values)
     for i in range(rows.width):
         n_nonzero += center.values[i] != 0
