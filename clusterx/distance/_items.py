@@ -21,7 +21,7 @@ from clusterx.distance._sources import read_rows, table_pairs
 from clusterx.distance.metrics import Mahalanobis, Metric, Minkowski, resolve
 
 _SAFE_EXPONENTS = {4: 120, 8: 1000}  # of 2, for a distance, by its size
-_LEAST_TO_SQUARE = 1e-12  # in float32, with all the digits of a gap
+LEAST_TO_SQUARE = 1e-12  # in float32, with all the digits of a gap
 _REDUCE_COST = 4  # per distance, in multiply-adds
 
 
@@ -129,7 +129,7 @@ def finite_pairs(items: Items, job: Job) -> Pairs:
 def may_vanish(items: Items) -> bool:
     """Whether the distances might be too small for float32, which the rows are in."""
     table = items.data
-    is_tiny = isinstance(table, Table) and table.largest < _LEAST_TO_SQUARE
+    is_tiny = isinstance(table, Table) and table.largest < LEAST_TO_SQUARE
     return is_tiny and table.dtype != FLOAT64 and items.metric == "sqeuclidean"
 
 

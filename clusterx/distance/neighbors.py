@@ -16,7 +16,7 @@ from clusterx._kernels import direct
 from clusterx.distance import _search
 from clusterx.distance._direct import measurer_for
 from clusterx.distance._engine import Pairs
-from clusterx.distance._items import Items, as_items, finite_pairs, may_vanish
+from clusterx.distance._items import LEAST_TO_SQUARE, Items, as_items, finite_pairs, may_vanish
 from clusterx.distance._matrix import Matrix, distances_to
 from clusterx.distance._sources import read_rows
 from clusterx.distance._tall import nearest_to_few_rows
@@ -167,7 +167,9 @@ def within_radius(
 
 def _have_digits(distances: Floats, metric: Metric | None) -> bool:
     """The short ways do not look at the rows, whose squares may have vanished in float32."""
-    return metric != "sqeuclidean" or distances.itemsize == 8 or bool(distances.max() > 1e-24)
+    if metric != "sqeuclidean" or distances.itemsize == 8:
+        return True
+    return bool(distances[:, -1].min() > LEAST_TO_SQUARE**2)
 
 
 def _open(

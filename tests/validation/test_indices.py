@@ -223,3 +223,11 @@ def test_squares_too_small_for_float32(n):
         lambda X: cx.hdbscan(X, metric="sqeuclidean").labels,
     ):
         np.testing.assert_allclose(call(tiny), call(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("n", [30, 60_000])
+def test_a_large_query_does_not_hide_the_squares_of_a_tiny_one(n):
+    X = np.random.default_rng(0).normal(size=(n, 3)).astype(np.float32)
+    unit, large = np.float32(2.0**-90), np.ones((1, 3), np.float32)
+    found = cx.knn(X * unit, 3, queries=np.vstack([X[5:6] * unit, large]), metric="sqeuclidean")
+    np.testing.assert_array_equal(found.indices[:1], cx.knn(X, 3, queries=X[5:6]).indices)
