@@ -116,9 +116,8 @@ def _as_rows(
     cells: Array, dtype: np.dtype[Any], job: Job
 ) -> tuple[Array, tuple[float, float, bool]]:
     """And their magnitudes. Data frames hold their cells by column, which NumPy is slow to turn."""
-    if is_ready(cells, dtype):
-        return cells, magnitudes(cells, job)
-    if cells.size <= _FEW_CELLS or not (cells.flags.aligned and is_ready(cells[:, 0], dtype)):
+    is_left_to_numpy = cells.size <= _FEW_CELLS or is_ready(cells, dtype)
+    if is_left_to_numpy or not (cells.flags.aligned and is_ready(cells[:, 0], dtype)):
         rows = converted(cells, dtype)
         return rows, magnitudes(rows, job)
     rows = np.empty(cells.shape, dtype)

@@ -1,7 +1,6 @@
 """CHAMELEON."""
 
 import dataclasses
-import itertools
 
 import numpy as np
 
@@ -143,9 +142,7 @@ class _Clusters:
 
     def __init__(self, graph: NeighborGraph, parts: Labels, m: int, alpha: float) -> None:
         order, offsets = grouped(parts, m)
-        order = order.astype(np.int64, copy=False)
-        spans = itertools.pairwise(offsets.tolist())
-        self.members = {part: order[start:end] for part, (start, end) in enumerate(spans)}
+        self.members = dict(enumerate(np.split(order.astype(np.int64), offsets[1:-1])))
         self.merges, self.scores = list[tuple[int, int]](), list[float]()
         self._graph, self._n_rows = graph, len(parts)
         inner_cuts = np.array([*map(graph.bisection, self.members.values())], float)
