@@ -1,6 +1,7 @@
 """Each call is timed in a forked process, so that a peer can be stopped, or crash. POSIX only."""
 
 import argparse
+import dataclasses
 import importlib
 import math
 import os
@@ -8,8 +9,8 @@ import signal
 import sys
 import time
 import warnings
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any
 
 from bench.contenders import CONTENDERS
 from bench.report import duration
@@ -20,12 +21,31 @@ _MOST_QUADRATIC_WORK = 1e11  # rows x rows x columns, where no tree helps
 _CLEAR_LEAD = 3  # a peer is stopped at this many times our time
 _WARM_UP_SECONDS = 0.15
 _CLOSE = 2.5
+_MORE_TURNS = 4
 _REPEAT_SECONDS = 0.01
 
 
-class Found(NamedTuple):
-    ratio: float  # infinite if every peer was stopped
-    line: str
+@dataclasses.dataclass
+class Race:
+    """Against the fastest peer."""
+
+    title: str
+    peer: str
+    own: float
+    theirs: float  # infinite if every peer was stopped
+
+    @property
+    def ratio(self) -> float:
+        return self.theirs / self.own
+
+    @property
+    def line(self) -> str:
+        theirs = (
+            f"{self.peer}, {duration(self.theirs)} | {self.ratio:.2f}x"
+            if self.ratio < math.inf
+            else f"stopped | over {_CLEAR_LEAD}x"
+        )
+        return f"| {self.title} | {duration(self.own)} | {theirs} |"
 
 
 def seconds(call: Callable[[], object], limit: float) -> float:
@@ -53,7 +73,7 @@ def seconds(call: Callable[[], object], limit: float) -> float:
     return float(text or (math.inf if was_stopped else math.nan))
 
 
-def race(title: str, calls: dict[str, Callable[[], object]]) -> Found | None:
+def race(title: str, calls: dict[str, Callable[[], object]]) -> Race | None:
     """None if we refuse this table, or no peer takes it."""
     (_, ours), *peers = calls.items()
     if math.isnan(own := seconds(ours, 30)):
@@ -63,16 +83,27 @@ def race(title: str, calls: dict[str, Callable[[], object]]) -> Found | None:
     if not times:
         return None
     peer = min(times, key=times.__getitem__)
-    if times[peer] < _CLOSE * own:  # both sides get a second turn
-        own = min(own, seconds(ours, 30))
-        times[peer] = min(times[peer], seconds(calls[peer], _CLEAR_LEAD * own))
-    ratio = times[peer] / own
-    theirs = (
-        f"{peer}, {duration(times[peer])} | {ratio:.2f}x"
-        if ratio < math.inf
-        else f"stopped | over {_CLEAR_LEAD}x"
-    )
-    return Found(ratio, f"| {title} | {duration(own)} | {theirs} |")
+    return Race(title, peer, own, times[peer])
+
+
+def run_races(entries: Iterable[tuple[str, dict[str, Any]]]) -> list[Race]:
+    """Both sides of a close one get more turns, some time apart, since a machine's pace varies."""
+    races, close = [], []
+    for title, calls in entries:
+        if found := race(title, calls):
+            races.append(found)
+            close += [(found, calls)] * (found.ratio < _CLOSE)
+    for _ in range(_MORE_TURNS):
+        for found, calls in close:
+            found.own = min(found.own, seconds(next(iter(calls.values())), 30))
+            found.theirs = min(found.theirs, seconds(calls[found.peer], _CLEAR_LEAD * found.own))
+    return races
+
+
+def takes(name: str, cell: Any, n: int, width: int) -> bool:
+    is_quadratic = name in ("linkage single", "knn", "dbscan", "hdbscan") and width > 7
+    fits = width <= cell.most_columns and is_quadratic * n * n * width <= _MOST_QUADRATIC_WORK
+    return fits and n in cell.sizes
 
 
 def main() -> None:
@@ -109,19 +140,17 @@ def main() -> None:
             if n * (width := make(40).shape[1]) > _MOST_VALUES:
                 continue
             table = Table(make(n))
-            for name, cell in cells.items():
-                is_quadratic = name in ("linkage single", "knn", "dbscan", "hdbscan") and width > 7
-                if (
-                    n in cell.sizes
-                    and width <= cell.most_columns
-                    and is_quadratic * n * n * width <= _MOST_QUADRATIC_WORK
-                ):
-                    found += filter(
-                        None, [race(f"{name} | {n:,} x {width}, {kind}", cell.calls(table))]
-                    )
-                    print(found[-1].line if found else "", file=sys.stderr)
+            races = run_races(
+                (f"{name} | {n:,} x {width}, {kind}", cell.calls(table))
+                for name, cell in cells.items()
+                if takes(name, cell, n, width)
+            )
+            print(*(each.line for each in races), sep="\n", file=sys.stderr)
+            found += races
     print("| Call | Table | clusterx | Fastest peer | Ratio |\n|---|---|---|---|---|")
-    short = sorted(each for each in found if each.ratio < options.under)
+    short = sorted(
+        (each for each in found if each.ratio < options.under), key=lambda each: each.ratio
+    )
     print(*(each.line for each in short), sep="\n")
     n_lost = sum(each.ratio < 1 for each in found)
     print(f"\n{len(short)} of {len(found)} cells are under {options.under:g}x, and {n_lost} lose.")
