@@ -1,5 +1,6 @@
 """CHAMELEON's weighted graph of nearest neighbours, and its cuts by METIS."""
 
+import heapq
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from clusterx._kernels import graph_cuts
 
 _TYPICAL_WEIGHT = 100  # METIS takes whole numbers
 _SOFTENING = 0.1  # so that equal rows have a finite weight
-_IMBALANCE = {True: 300, False: 1000}  # in thousandths, by whether it is a bisection
+_IMBALANCE = 300  # by which a side may exceed half, in thousandths of that
+_PART_IMBALANCE = 700  # parts should end where the graph is thin, whatever their sizes
 
 
 class NeighborGraph:
@@ -31,8 +33,15 @@ class NeighborGraph:
         self._sources = np.arange(n).repeat(np.diff(offsets))
 
     def parts(self, count: int) -> tuple[Labels, int]:
-        """A small cut into about this many parts, each of which is connected."""
-        parts, sources, targets = self._cut(*self._arrays, count), self._sources, self._arrays[1]
+        """By bisecting the largest until there are so many, and then into connected ones."""
+        n, sources, targets = len(self._arrays[0]) - 1, self._sources, self._arrays[1]
+        parts, by_size = np.zeros(n, np.int64), [(-n, 0, np.arange(n))]
+        for part in range(1, count):
+            _, old, rows = heapq.heappop(by_size)
+            moves = self._sides(self._graph.among(rows), _PART_IMBALANCE) > 0
+            parts[rows[moves]] = part
+            for number, half in ((old, rows[~moves]), (part, rows[moves])):
+                heapq.heappush(by_size, (-len(half), number, half))
         is_inside = parts[sources] == parts[targets]
         return by_first_row(components(len(parts), sources[is_inside], targets[is_inside]))
 
@@ -47,19 +56,18 @@ class NeighborGraph:
 
     def bisection(self, rows: Array) -> tuple[float, float]:
         """The weight and the number of the edges that a small cut of these rows in two crosses."""
-        if (n := len(rows)) < 2:
+        if len(rows) < 2:
             return 0, 0
         subgraph = self._graph.among(rows)
-        if n > graph_cuts.most_tried:
-            return graph_cuts.crossing(*subgraph, self._cut(*subgraph, 2))
-        most = max(n * (1000 + _IMBALANCE[True]) // 2000, (n + 1) // 2)
-        return graph_cuts.crossing(*subgraph, graph_cuts.least_bisection(*subgraph, most))
+        return graph_cuts.crossing(*subgraph, self._sides(subgraph, _IMBALANCE))
 
-    def _cut(self, offsets: Array, targets: Array, weights: Array, count: int) -> Array:
+    def _sides(self, subgraph: tuple[Array, Array, Array], imbalance: int) -> Array:
+        offsets, targets, weights = subgraph
+        if (n := len(offsets) - 1) <= graph_cuts.most_tried:
+            most = max(n * (1000 + imbalance) // 2000, (n + 1) // 2)
+            return graph_cuts.least_bisection(offsets, targets, weights, most)
         metis: Any = require("pymetis", "chameleon", "chameleon")
         adjacency = metis.CSRAdjacency(offsets, targets)
-        options = metis.Options(seed=self._seed, ufactor=_IMBALANCE[count == 2])
-        found = metis.part_graph(
-            count, adjacency, eweights=weights, recursive=count == 2, options=options
-        )
+        options = metis.Options(seed=self._seed, ufactor=imbalance)
+        found = metis.part_graph(2, adjacency, eweights=weights, recursive=True, options=options)
         return np.asarray(found.vertex_part, np.int64)
