@@ -10,8 +10,10 @@ from clusterx._base.job import Job
 from clusterx._base.moments import column_moments
 from clusterx._base.scales import LEAST_LENGTH, check_subtractable
 from clusterx._base.types import Array, Labels
+from clusterx._kernels.records import quick
 
 
+@quick
 class Statistics(NamedTuple):
     """Of the rows in each cell. All but the counts are also by column."""
 
@@ -25,7 +27,7 @@ class Statistics(NamedTuple):
 def column_ends(table: Table, job: Job) -> Array:
     """Each column's least and largest value."""
     check_subtractable(table)
-    return column_moments(table.values, 0, job)[:2]
+    return column_moments(table.values, None, job)[:2]
 
 
 def occupied(
@@ -36,13 +38,10 @@ def occupied(
         raise ValueError(
             f"cells of size {side:g} are under the limit of {LEAST_LENGTH:g}: rescale X"
         )
-    keys, cells = np.empty(len(values), np.uint64), np.empty(len(values), np.int32)
-    frame, kernel = np.empty((3, len(lows))), _kernels.load("binning", 8)
-    frame[0], frame[1], frame[2] = lows, 1 / side, np.inf
-    kernel.bin_rows(
-        values, frame, factors.astype(np.uint64), keys, False, job.sized(10 * values.size)
+    found: tuple[Labels, Array] = _kernels.load("binning", 8).occupied(
+        values, lows, side, factors, job.sized(10 * values.size)
     )
-    return cells, keys[: kernel.number_keys(keys, cells, job)].copy()
+    return found
 
 
 def statistics(values: Array, cells: Labels, n_cells: int, side: float) -> Statistics:

@@ -66,6 +66,8 @@ def numeric_cells(table: TableLike, name: str, allows_missing: bool) -> tuple[Ar
         table, columns = table
     elif type(table) is not np.ndarray and frames.is_frame(table):
         table, columns = frames.frame_cells(table, name)
+    if type(table) is np.ndarray and table.ndim == 2 and table.size and table.dtype.kind == "f":
+        return table, columns
     cells = as_cells(table, name)
     if cells.dtype.kind in "OUST":
         cells = _numbers_from_objects(as_cells(table, name, object), name, columns)

@@ -8,6 +8,7 @@ import numpy as np
 from clusterx import _kernels
 from clusterx._base.job import Job
 from clusterx._base.types import Array
+from clusterx._kernels.records import quick
 
 
 class Elsewhere(Protocol):
@@ -25,6 +26,7 @@ class Elsewhere(Protocol):
     def by_part(self, rows: "Rows", function: Callable[..., Any], *others: Any) -> list[Any]: ...
 
 
+@quick
 class Rows(NamedTuple):
     """As the kernels read them: the model's `columns` of values x scale - origin."""
 

@@ -62,7 +62,7 @@ def bare(table: Any) -> Any:
 def bare_pair(table: Any, other: Any) -> tuple[Any, Any]:
     """Two frames keep their names, by which their columns are matched."""
     if type(other) is np.ndarray or other is None:
-        return bare(table), other
+        return table if type(table) is np.ndarray else bare(table), other
     return table, bare(other) if type(table) is np.ndarray else other
 
 

@@ -21,11 +21,12 @@ from clusterx._base.job import Job
 from clusterx._base.sparse import SparseRows, is_sparse, sparse_rows
 from clusterx._base.types import Array, TableLike
 from clusterx._kernels import direct
+from clusterx._kernels.records import quick
 
 _SCAN_COST = 8  # per value, in multiply-adds: the scan waits on memory
-_FEW_CELLS = 2048  # which NumPy turns in less time than a kernel call takes
 
 
+@quick
 class Table(NamedTuple):
     """Checked rows.
 
@@ -56,8 +57,9 @@ class Table(NamedTuple):
         return type(self.values) is SparseRows
 
     def take(self, rows: Array) -> "Table":
-        values = self.values.take(rows) if self.is_sparse else self.values.take(rows, 0)
-        return Table(values, *self[1:])
+        values, name, columns, dtype, least, largest, has_missing = self
+        values = values.take(rows) if type(values) is SparseRows else values.take(rows, 0)
+        return Table(values, name, columns, dtype, least, largest, has_missing)
 
     def dense(self) -> Array:
         """For a few rows."""
@@ -79,8 +81,8 @@ def as_table(
     keeps_maps: bool = False,
 ) -> Table:
     """Check a user's table, and convert it only if kernels cannot read it in place."""
-    if found := direct.extent_if_ready(table, _scanner):
-        return Table(table, name, None, table.dtype, *found, False)
+    if found := direct.finite_rows(table, _scanner):
+        return Table(found[0], name, None, table.dtype, found[1], found[2], False)
     if type(table) is Table:  # from one method to another
         return table
     if type(table) is not np.ndarray and is_sparse(table):
@@ -93,6 +95,8 @@ def as_table(
         return _checked(Table(rows, name, None, rows.dtype, *magnitudes(rows.values, job)), False)
 
     cells, columns = cell_arrays.numeric_cells(table, name, takes_missing)
+    if cells is not table and (found := direct.finite_rows(cells, _scanner)):
+        return Table(found[0], name, columns, cells.dtype, found[1], found[2], False)
     dtype = float_type(cells.dtype)
     if keeps_booleans and cells.dtype.kind == "b":
         return Table(cells, name, columns, dtype, 1.0, 1.0, False)
@@ -116,8 +120,7 @@ def _as_rows(
     cells: Array, dtype: np.dtype[Any], job: Job
 ) -> tuple[Array, tuple[float, float, bool]]:
     """And their magnitudes. Data frames hold their cells by column, which NumPy is slow to turn."""
-    is_left_to_numpy = cells.size <= _FEW_CELLS or is_ready(cells, dtype)
-    if is_left_to_numpy or not (cells.flags.aligned and is_ready(cells[:, 0], dtype)):
+    if is_ready(cells, dtype) or not (cells.flags.aligned and is_ready(cells[:, 0], dtype)):
         rows = converted(cells, dtype)
         return rows, magnitudes(rows, job)
     rows = np.empty(cells.shape, dtype)
@@ -127,8 +130,8 @@ def _as_rows(
 
 def magnitudes(values: Array, job: Job) -> tuple[float, float, bool]:
     """The least magnitude above 0, the largest, and whether any value is NaN."""
-    if found := direct.extent_if_ready(values, _scanner):
-        return *found, False
+    if found := direct.finite_rows(values, _scanner):
+        return found[1], found[2], False
     kernel = _kernels.load("rows", values.itemsize)
     extent: tuple[float, float, bool] = kernel.magnitudes(
         values.ravel(), job.sized(_SCAN_COST * values.size)

@@ -10,10 +10,12 @@ from clusterx._base.summaries import counted
 from clusterx._base.types import Array, Labels
 from clusterx._kernels import labels as kernel
 from clusterx._kernels import paths
+from clusterx._kernels.records import quick
 
 _INT32, _INT64 = np.dtype(np.int32), np.dtype(np.int64)
 
 
+@quick
 class Coded(NamedTuple):
     codes: Labels  # -1 for noise, where that is set apart
     classes: Array  # sorted, where they can be
@@ -60,9 +62,8 @@ def _by_table(values: Array, sets_noise_apart: bool) -> Coded | None:
     least, largest = kernel.ends(numbers)
     if largest - least >= len(values) + 1000 or (least < 0 and values.dtype.kind == "u"):
         return None
-    codes, room = np.empty(len(values), np.int32), np.zeros((2, largest - least + 1), np.int64)
-    k = kernel.code(numbers, least, sets_noise_apart, codes, room)
-    return Coded(codes, room[0, :k].astype(values.dtype))
+    codes, classes = kernel.code(numbers, least, largest - least + 1, sets_noise_apart)
+    return Coded(codes, classes.astype(values.dtype))
 
 
 def _by_hashing(values: Array, name: str) -> Coded:
@@ -83,19 +84,6 @@ def by_first_row(labels: Array) -> tuple[Labels, int]:
     """Numbers from 0 renumbered in the order of their first rows, and how many. Noise stays."""
     numbers = labels.astype(np.int32)
     return numbers, kernel.renumber(numbers)
-
-
-def counts_of(codes: Labels, k: int) -> Array:
-    """The rows of each code, without noise."""
-    counts = np.zeros(k, np.int64)
-    kernel.count(codes, counts)
-    return counts
-
-
-def relabelled(codes: Labels, table: Labels) -> Labels:
-    """`table[codes]`, in the place of `codes`."""
-    kernel.look_up(codes, table)
-    return codes
 
 
 def grouped(codes: Labels, k: int) -> tuple[Array, Array]:

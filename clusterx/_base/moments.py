@@ -10,27 +10,18 @@ from clusterx._base.gate import Table
 from clusterx._base.job import Job
 from clusterx._base.scales import power_of_two
 from clusterx._base.types import Array, Labels
+from clusterx._kernels.records import quick
 
 
+@quick
 class Moments(NamedTuple):
-    """Times `scale`, which keeps squares in range. A mean is an anchor row plus an offset."""
+    """All but the means are times `scale`, which keeps squares in range."""
 
     scale: float
-    anchors: Array
-    offsets: Array
+    means: Array
+    shifted_means: Array  # about one of the rows, where they have all their digits
     squares: Array  # by cluster and column
     distances: Array | None  # to the mean, summed by cluster
-
-    @property
-    def means(self) -> Array:
-        means: Array = (self.anchors + self.offsets) / self.scale
-        return means
-
-    @property
-    def shifted_means(self) -> Array:
-        """About the first anchor, where they have all their digits."""
-        shifted: Array = (self.anchors - self.anchors[0]) + self.offsets
-        return shifted
 
 
 def moments_of(
@@ -45,11 +36,16 @@ def moments_of(
     return Moments(scale, found[0], found[1], found[2], distances)
 
 
-def column_moments(values: Array, origins: Array | float, job: Job) -> Array:
+def scatter_between(centers: Array, weights: Array) -> tuple[Array, Array]:
+    """The centres' weighted mean, and by column their weighted squares about it."""
+    found: tuple[Array, Array] = _kernels.load("label_moments", 8).scatter_between(centers, weights)
+    return found
+
+
+def column_moments(values: Array, origins: Array | None, job: Job) -> Array:
     """By column: the least, the largest, the sum and the sum of squares of value - origin."""
-    frame, found = np.empty((2, values.shape[1])), np.empty((4, values.shape[1]))
-    frame[0], frame[1] = 1, origins
-    _kernels.load("columns", 8).moments(values, frame, found, job.sized(16 * values.size))
+    kernel = _kernels.load("columns", 8)
+    found: Array = kernel.moments(values, origins, job.sized(16 * values.size))
     return found
 
 

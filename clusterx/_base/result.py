@@ -12,6 +12,7 @@ from clusterx._base.files import PathLike
 from clusterx._base.summaries import MAX_ROWS_SHOWN, Summary, TextTable, clusters_not_shown, counted
 from clusterx._base.types import Array, Labels, TableLike
 from clusterx._kernels import direct
+from clusterx._kernels.records import quick
 
 _Value = TypeVar("_Value")
 
@@ -78,6 +79,7 @@ class Result(Storable):
         return self.summary()._repr_html_()
 
 
+@quick
 class Input(NamedTuple):
     """What a result was fitted to, as it was passed."""
 
@@ -88,7 +90,7 @@ class Input(NamedTuple):
 def with_input(result: _Value, X: TableLike, metric: Any = None) -> _Value:
     """Let a result refer to its input, for plots. It is no field, so it is never stored."""
     if type(X) is np.ndarray or not hasattr(type(X), "__next__"):
-        vars(result)["_input"] = Input(X, metric)
+        result.__dict__["_input"] = Input(X, metric)
     return result
 
 

@@ -4,12 +4,14 @@ from cython cimport floating
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memset
+from numpy cimport NPY_FLOAT64, NPY_INT32, NPY_INT64, import_array
 
-from clusterx._kernels.arrays cimport address_of
+from clusterx._kernels.arrays cimport address_of, doubles, int32s, int64s
 from clusterx._kernels.elementary cimport count_bits
 from clusterx._kernels.numbering cimport KeyTable, new_table, slot_of
+from clusterx._kernels.plain cimport new_array
 from clusterx._kernels.runtime cimport (
-    Arena, Monitor, Worker, allocate, release, run_tasks, should_stop,
+    Arena, Monitor, Task, Team, Worker, allocate, release, run_tasks, should_stop,
 )
 from clusterx._kernels.vector cimport (
     LANES, as_bits, ceil_div, count_lanes, load_some, splat, vec, wide_sum,
@@ -30,6 +32,8 @@ ctypedef struct Binning:
     const double* frame  # the low ends, the cells per unit, and the last cells
     const uint64_t* factors
     uint64_t* out
+
+import_array()
 
 
 cdef inline void add_cells(
@@ -82,50 +86,63 @@ cdef void marks_task(void* context, Py_ssize_t task, Worker* worker) noexcept no
         first += n
 
 
-def bin_rows(
-    values, const double[:, ::1] frame, const uint64_t[::1] factors, uint64_t[::1] out, bint marks,
-    Monitor monitor,
-):
-    """Write each row's sum of cell x factor over its columns. No value is under its low end.
-
-    Or mark it in zeroed bit sets, by column and cell. Each factor is then the words in a set.
-    """
+cdef int bin_rows(values, const double* frame, factors, out, Task task, Monitor monitor) except -1:
     cdef Binning job = Binning(
-        address_of(values), values.itemsize == 4, len(values), frame.shape[1], &frame[0, 0],
-        &factors[0], &out[0],
+        address_of(values), values.itemsize == 4, len(values), len(factors), frame,
+        <const uint64_t*>int64s(factors), <uint64_t*>int64s(out),
     )
     with nogil:
-        run_tasks(
-            &monitor.team, marks_task if marks else keys_task, &job, ceil_div(job.n, TASK_ROWS)
-        )
-    monitor.raise_if_stopped()
+        run_tasks(&monitor.team, task, &job, ceil_div(job.n, TASK_ROWS))
+    return monitor.raise_if_stopped()
 
 
-def number_keys(uint64_t[::1] keys, int32_t[::1] numbers, Monitor monitor):
-    """In the order of their first rows. The distinct keys move to the front; return how many."""
+def mark_rows(values, frame, factors, sets, Monitor monitor):
+    """Set each row's bit in one set for each column: `factors` words x its cell from the first."""
+    bin_rows(values, doubles(frame), factors, sets, marks_task, monitor)
+
+
+cdef Py_ssize_t number_keys(
+    uint64_t* keys, Py_ssize_t n, int32_t* numbers, Team* team
+) noexcept nogil:
+    """The distinct keys move to the front. Return how many there are, or -1 if memory ran out."""
     cdef Py_ssize_t size = 0, count = 0, i = 0, j
     cdef Arena arena = Arena(NULL, False)
     cdef KeyTable table
     cdef int32_t* slot
-    with nogil:
-        while i < keys.shape[0] and not (i & 0xfffff == 0 and should_stop(&monitor.team)):
-            if (16 if size < 1 << 18 else 2) * count >= size:  # sparse, while it fits in cache
-                release(&arena)
-                size = max(4 * size, 4096)
-                table = new_table(size, &keys[0], &arena)
-                if arena.failed:
-                    break
-                for j in range(count):
-                    slot_of(table, keys[j])[0] = <int32_t>j + 1
-            slot = slot_of(table, keys[i])
-            if slot[0] == 0:
-                keys[count], slot[0], count = keys[i], <int32_t>count + 1, count + 1
-            numbers[i], i = slot[0] - 1, i + 1
+    while i < n and not (i & 0xfffff == 0xfffff and should_stop(team)):
+        if (16 if size < 1 << 18 else 2) * count >= size:  # sparse, while it fits in cache
+            release(&arena)
+            size = max(4 * size, min(16 * n, 4096))
+            table = new_table(size, keys, &arena)
+            if arena.failed:
+                break
+            for j in range(count):
+                slot_of(table, keys[j])[0] = <int32_t>j + 1
+        slot = slot_of(table, keys[i])
+        if slot[0] == 0:
+            keys[count], slot[0], count = keys[i], <int32_t>count + 1, count + 1
+        numbers[i], i = slot[0] - 1, i + 1
     release(&arena)
+    return -1 if arena.failed else count
+
+
+def occupied(values, lows, double side, factors, Monitor monitor):
+    """Each row's cube, numbered by their first rows, and the cubes' keys: coordinates @ factors."""
+    cdef Py_ssize_t n = len(values), width = len(factors), count, i
+    keys, cells = new_array(n, -1, NPY_INT64), new_array(n, -1, NPY_INT32)
+    room = new_array(3, width, NPY_FLOAT64)
+    cdef double* frame = doubles(room)
+    cdef uint64_t* first_key = <uint64_t*>int64s(keys)
+    cdef int32_t* numbers = int32s(cells)
+    for i in range(width):
+        frame[i], frame[width + i], frame[2 * width + i] = doubles(lows)[i], 1 / side, INFINITY
+    bin_rows(values, frame, factors, keys, keys_task, monitor)
+    with nogil:
+        count = number_keys(first_key, n, numbers, &monitor.team)
     monitor.raise_if_stopped()
-    if arena.failed:
+    if count < 0:
         raise MemoryError
-    return count
+    return cells, keys[:count].copy()
 
 
 cdef inline void add_rows(

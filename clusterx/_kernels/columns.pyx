@@ -5,9 +5,11 @@ Narrow rows are read several to a line, so that they fill vectors.
 
 from cython cimport floating
 from libc.math cimport INFINITY, fabs, sqrt
+from numpy cimport NPY_FLOAT64, import_array
 
-from clusterx._kernels.arrays cimport address_of
+from clusterx._kernels.arrays cimport address_of, doubles
 from clusterx._kernels.entries cimport power_of_two
+from clusterx._kernels.plain cimport new_array
 from clusterx._kernels.runtime cimport (
     Arena, Monitor, Team, Worker, allocate, allocate_zeros, release, run_tasks, should_stop,
 )
@@ -48,6 +50,8 @@ ctypedef struct Columns:
     double* frame  # along a line
     void* out
 
+import_array()
+
 
 cdef Columns columns_of(values):
     cdef Py_ssize_t width = values.shape[1]
@@ -59,15 +63,15 @@ cdef Columns columns_of(values):
 
 
 cdef void lay_out(Columns* job, const double* frame, int n_factors, Arena* arena) noexcept nogil:
-    cdef Py_ssize_t copy, column
+    cdef Py_ssize_t width = job.width, copy, column
+    cdef double* place
     cdef int factor
     job.frame = <double*>allocate_zeros(arena, n_factors * job.pitch, sizeof(double))
     for factor in range(0 if arena.failed else n_factors):
-        for copy in range(job.line // job.width):
-            for column in range(job.width):
-                job.frame[factor * job.pitch + copy * job.width + column] = (
-                    frame[factor * job.width + column]
-                )
+        for copy in range(job.line // width):
+            place = job.frame + factor * job.pitch + copy * width
+            for column in range(width):
+                place[column] = frame[factor * width + column]
 
 
 cdef inline void add_lines(
@@ -165,13 +169,22 @@ cdef int finish(bint succeeded, Monitor monitor) except -1:
     return 0
 
 
-def moments(values, const double[:, ::1] frame, double[:, ::1] out, Monitor monitor):
-    """The least, the largest, the sum and the sum of squares of value x frame[0] - frame[1]."""
+def moments(values, origins, Monitor monitor):
+    """The least, the largest, the sum and the sum of squares of value - origin (or 0 for None)."""
     cdef Columns job = columns_of(values)
+    frame = new_array(2, job.width, NPY_FLOAT64)
+    found = new_array(N_MOMENTS, job.width, NPY_FLOAT64)
+    cdef const double* starts = NULL if origins is None else doubles(origins)
+    cdef double* factors = doubles(frame)
+    cdef double* out = doubles(found)
+    cdef Py_ssize_t i
     cdef bint succeeded
     with nogil:
-        succeeded = sum_columns(job, &frame[0, 0], &monitor.team, &out[0, 0])
+        for i in range(job.width):
+            factors[i], factors[job.width + i] = 1, 0 if starts == NULL else starts[i]
+        succeeded = sum_columns(job, factors, &monitor.team, out)
     finish(succeeded, monitor)
+    return found
 
 
 cdef bint fit_frame(
@@ -222,50 +235,58 @@ def find_frame(values, bint by_range, bint is_extreme, frame, Monitor monitor):
     finish(succeeded, monitor)
 
 
-cdef inline void rescale_lines(
-    const Columns* job, const floating* values, floating* out, Py_ssize_t start
+cdef inline void rescale_cells(
+    const floating* values, floating* out, int n, const double* frame, Py_ssize_t pitch
 ) noexcept nogil:
-    cdef Py_ssize_t pitch = job.pitch, place = 0, lane
-    cdef Py_ssize_t end = min(start + job.task_lines * job.line, job.n_rows * job.width)
-    cdef const double* frame
     cdef vec value
-    cdef int n
+    cdef int lane
+    if floating is float:
+        value = widen_load_first(values, n)
+    else:
+        value = load_some(values, n)
+    value = value * load(frame) - load(frame + pitch) - load(frame + 2 * pitch)
+    value = value / load(frame + 3 * pitch)
+    if floating is double:
+        store_some(out, value, n)
+    else:
+        for lane in range(n):
+            out[lane] = <float>(<double*>&value)[lane]
+
+
+cdef inline void rescale_lines(
+    Columns job, const floating* values, floating* out, Py_ssize_t start
+) noexcept nogil:
+    cdef Py_ssize_t end = min(start + job.task_lines * job.line, job.n_rows * job.width), n, i
     while start < end:
-        n, frame = <int>min(end - start, job.line - place, <int>LANES), job.frame + place
-        if floating is float:
-            value = widen_load_first(values + start, n)
-        else:
-            value = load_some(<const double*>values + start, n)
-        value = value * load(frame) - load(frame + pitch) - load(frame + 2 * pitch)
-        value = value / load(frame + 3 * pitch)
-        if floating is double:
-            store_some(<double*>out + start, value, n)
-        elif n == LANES:
-            for lane in range(LANES):
-                out[start + lane] = <float>(<double*>&value)[lane]
-        else:
-            for lane in range(n):
-                out[start + lane] = <float>(<double*>&value)[lane]
-        start, place = start + n, place + n if place + n < job.line else 0
+        n, i = min(end - start, job.line), 0
+        while i + LANES <= n:
+            rescale_cells(values + start + i, out + start + i, LANES, job.frame + i, job.pitch)
+            i += LANES
+        if i < n:
+            rescale_cells(
+                values + start + i, out + start + i, <int>(n - i), job.frame + i, job.pitch
+            )
+        start += n
 
 
 cdef void rescale_task(void* context, Py_ssize_t task, Worker* worker) noexcept nogil:
     cdef Columns job = (<Columns*>context)[0]
     cdef Py_ssize_t start = task * job.task_lines * job.line
     if job.is_float32:
-        rescale_lines(&job, <float*>job.values, <float*>job.out, start)
+        rescale_lines(job, <float*>job.values, <float*>job.out, start)
     else:
-        rescale_lines(&job, <double*>job.values, <double*>job.out, start)
+        rescale_lines(job, <double*>job.values, <double*>job.out, start)
 
 
-def rescale(values, const double[:, ::1] frame, out, Monitor monitor):
+def rescale(values, frame, out, Monitor monitor):
+    cdef const double* factors = doubles(frame)
     cdef Columns job = columns_of(values)
     cdef Arena arena = Arena(NULL, False)
     # Threads that share a huge page would wait for each other to clear it.
     cdef Py_ssize_t task_values = TASK_VALUES * (4 if values.size > 16 * TASK_VALUES else 1)
     job.out, job.task_lines = <void*>address_of(out), task_values // job.line + 1
     with nogil:
-        lay_out(&job, &frame[0, 0], N_FACTORS, &arena)
+        lay_out(&job, factors, N_FACTORS, &arena)
         if not arena.failed:
             run_tasks(
                 &monitor.team, rescale_task, &job,

@@ -12,7 +12,7 @@ from clusterx._kernels.pairs cimport row_offset
 from clusterx._kernels.plain cimport new_array
 from clusterx._kernels.runtime cimport Monitor, Task, Worker, run_tasks
 from clusterx._kernels.vector cimport (
-    LANES, ceil_div, load_some, prefetch, real, store_transposed, vec,
+    LANES, ceil_div, load, load_some, prefetch, real, store, store_transposed, vec,
 )
 
 
@@ -60,6 +60,34 @@ cdef inline void read_columns(
         top += LANES
 
 
+cdef void expand_in_cache(Forms forms) noexcept nogil:
+    """Each block is read once, and written as it is and transposed."""
+    cdef Py_ssize_t n = forms.n, top = 0, left, row, column
+    cdef const real* rows[LANES]
+    cdef vec[LANES] lines
+    cdef int lane
+    while top + 2 * LANES <= n:
+        for lane in range(LANES):
+            rows[lane] = forms.condensed + row_offset(n, top + lane)
+        left = top + LANES
+        while left < n:
+            left = min(left, n - LANES)  # the last block overlaps the one before
+            for lane in range(LANES):
+                lines[lane] = load(rows[lane] + left)
+                store(forms.square + (top + lane) * n + left, lines[lane])
+            store_transposed(lines, LANES, forms.square + left * n + top, n)
+            left += LANES
+        top += LANES
+    top = 0
+    while top < n:
+        for row in range(top, min(top + LANES, n)):
+            forms.square[row * (n + 1)] = 0
+            rows[0] = forms.condensed + row_offset(n, row)
+            for column in range(row + 1, n if top + 2 * LANES > n else top + LANES):
+                forms.square[row * n + column] = forms.square[column * n + row] = rows[0][column]
+        top += LANES
+
+
 cdef void expand_task(void* context, Py_ssize_t band, Worker* worker) noexcept nogil:
     cdef Forms forms = (<Forms*>context)[0]
     cdef Py_ssize_t n = forms.n, start = band * BAND, end = min(start + BAND, n), first = 0, row
@@ -70,9 +98,6 @@ cdef void expand_task(void* context, Py_ssize_t band, Worker* worker) noexcept n
             forms.square + row * n + row + 1, forms.condensed + (row_offset(n, row) + row + 1),
             (n - row - 1) * sizeof(real),
         )
-    while first < end and n <= MOST_CACHED:
-        read_columns(forms, first, start, forms.square + start * n + first, n)
-        first += BAND
     while first < end:
         read_columns(forms, first, start, block, PITCH)
         for row in range(start, end):
@@ -107,7 +132,7 @@ def expand(condensed, square, Monitor monitor):
 def expanded_if_small(condensed):
     """In one step, or None: see plain.pxd."""
     cdef int kind = NPY_FLOAT32 if sizeof(real) == 4 else NPY_FLOAT64
-    cdef Py_ssize_t n, band
+    cdef Py_ssize_t n
     cdef ndarray square
     cdef Forms forms
     if not (
@@ -120,8 +145,7 @@ def expanded_if_small(condensed):
         return None
     square = new_array(n, n, kind)
     forms = Forms(<real*>PyArray_DATA(square), <real*>PyArray_DATA(<ndarray>condensed), n)
-    for band in range(ceil_div(n, BAND)):
-        expand_task(&forms, band, NULL)
+    expand_in_cache(forms)
     return square
 
 

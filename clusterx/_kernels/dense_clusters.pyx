@@ -7,6 +7,7 @@ from clusterx._kernels.dense_source cimport Source
 from clusterx._kernels.pairs cimport Pairs, pairs_of
 from clusterx._kernels.reaching.dbscan_by_tiles cimport dbscan_by_tiles
 from clusterx._kernels.reaching.dbscan_by_tree cimport dbscan_by_tree
+from clusterx._kernels.reaching.dbscan_in_cache cimport dbscan_in_cache, suits_cache
 from clusterx._kernels.reaching.density cimport Density
 from clusterx._kernels.runtime cimport Call, Team
 
@@ -30,4 +31,6 @@ cdef class DbscanCall(Call):
     cdef bint run(self, Team* team) noexcept nogil:
         if self.by_tree:
             return dbscan_by_tree(<Source*>self.pairs, self.density, team)
+        if suits_cache(self.pairs, self.density):
+            return dbscan_in_cache(self.pairs, self.density, team)
         return dbscan_by_tiles(self.pairs, self.density, team)

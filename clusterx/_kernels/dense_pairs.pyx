@@ -1,11 +1,12 @@
 """Tiles of distances between dense rows, in any metric."""
 
-from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
+from numpy cimport import_array, ndarray
 
 from clusterx._kernels cimport metrics
+from clusterx._kernels.arrays cimport checked_cells
 from clusterx._kernels.dense_source cimport Source, column_row
 from clusterx._kernels.entries cimport Dense, offered
 from clusterx._kernels.fetching cimport fetch_ahead
@@ -24,9 +25,9 @@ from clusterx._kernels.vector cimport (
 
 cdef enum:
     TILE_BYTES = 256 << 10  # of panels: a share of the second-level cache
+    PACKED_CELLS = 1 << 13
     ROWS_TO_KEEP_PANELS = 200  # fewer rows read each panel too seldom to pay for a packed copy
     CACHED_BYTES = 16 << 20  # a larger copy costs fresh pages, and needs twice those rows
-    TINY_CELLS = 256  # but a table against itself is read again and again, unless it is this small
 
 cdef dict SUMS = {
     "squares": metrics.SQUARES,
@@ -57,6 +58,8 @@ cdef dict REDOS = {
     "great_circle": metrics.GREAT_CIRCLE,
 }
 
+import_array()
+
 
 cdef void pack_panels(const Source* source, Span columns, real* panels) noexcept nogil:
     """Lanes past the end repeat the last row."""
@@ -75,10 +78,15 @@ cdef void pack_panels(const Source* source, Span columns, real* panels) noexcept
         pack_panel(rows, width, panels + panel * PANEL * width)
 
 
+cdef inline Py_ssize_t packed_rows(const Source* source) noexcept nogil:
+    """By one task."""
+    return round_up(PACKED_CELLS // source.metric.width + 1, PANEL)
+
+
 cdef void pack_task(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
     cdef Source* source = <Source*>context
-    cdef Py_ssize_t start = index * source.pairs.tile_columns
-    cdef Py_ssize_t end = min(start + source.pairs.tile_columns, source.pairs.n_columns)
+    cdef Py_ssize_t start = index * packed_rows(source)
+    cdef Py_ssize_t end = min(start + packed_rows(source), source.pairs.n_columns)
     pack_panels(source, Span(start, end), source.panels + start * source.metric.width)
 
 
@@ -86,7 +94,7 @@ cdef void pick(void* context, const int64_t* columns, Py_ssize_t n, Team* team) 
     cdef Source* source = <Source*>context
     source.picked, source.pairs.n_columns = columns, n
     if source.panels != NULL:
-        run_tasks(team, pack_task, source, ceil_div(n, source.pairs.tile_columns))
+        run_tasks(team, pack_task, source, ceil_div(n, packed_rows(source)))
 
 
 cdef inline void review(
@@ -167,7 +175,7 @@ cdef void fill_strip(
     if source.pairs.n_columns <= 2 * PANEL:  # rows are then read once, and mostly in order
         fetch_ahead(strip.rows[0], n_rows * width * sizeof(real))
     while done < n_columns and source.is_euclidean:  # the same without leaving the registers
-        accumulate(<SquaredGap*>NULL, strip, panels + done * width, 0, width, squares)
+        accumulate(<SquaredGap*>NULL, strip, panels + done * width, 0, metric.n_values, squares)
         if metric.finish == metrics.ROOT:
             for i in range(height * n_vecs):
                 squares[i] = vsqrt(squares[i])
@@ -183,6 +191,7 @@ cdef void fill_strip(
 cdef void fill_unpacked(const Source* source, int64_t row, Span columns, real* out) noexcept nogil:
     """For a lone row. The last panel overlaps the columns before it, so there must be enough."""
     cdef Py_ssize_t width = source.metric.width, first = columns.start, start
+    cdef bint are_far = source.pairs.n_columns * width * sizeof(real) > 4 * TILE_BYTES
     cdef real[PANEL] overlapping
     cdef real* line
     cdef vec[PANEL_VECS] squares
@@ -192,7 +201,7 @@ cdef void fill_unpacked(const Source* source, int64_t row, Span columns, real* o
     while first < columns.end:
         start = min(first, columns.end - PANEL)
         line = out + first - columns.start if start == first else &overlapping[0]
-        square_gaps_unpacked(strip.rows[0], source.y + start * width, width, squares)
+        square_gaps_unpacked(strip.rows[0], source.y + start * width, width, are_far, squares)
         if source.metric.finish == metrics.ROOT:
             for v in range(PANEL_VECS):
                 squares[v] = vsqrt(squares[v])
@@ -219,7 +228,7 @@ cdef void fill(
     cdef int height
     if (
         n_rows == 1 and source.is_euclidean and source.panels == NULL and source.picked == NULL
-        and columns.end >= PANEL
+        and columns.end >= PANEL and source.metric.n_values == source.metric.width
     ):
         fill_unpacked(source, rows[0], columns, <real*>out[0])
         return
@@ -270,11 +279,10 @@ cdef void open_source(Source* source, Dense x, Dense y, Team* team, Arena* arena
         round_up(TILE_BYTES // (width * sizeof(real)) + 1, PANEL), padded
     )
     cdef bint is_large = padded * width * sizeof(real) > CACHED_BYTES
-    cdef bint is_reread = x.values == y.values and padded * width > TINY_CELLS
     source.x, source.y = <const real*>x.values, <const real*>y.values
     source.picked, source.panels = NULL, NULL
     source.is_euclidean = (
-        metric.sum == metrics.SQUARES and metric.n_values == width and metric.divisor == 1
+        metric.sum == metrics.SQUARES and metric.mask_start == width and metric.divisor == 1
         and metric.exponent == 2 and metric.finish in (metrics.PLAIN, metrics.ROOT)
     )
     source.pairs = Pairs(
@@ -291,7 +299,7 @@ cdef void open_source(Source* source, Dense x, Dense y, Team* team, Arena* arena
         square_pitch=0,
         has_fault=False,
     )
-    if x.n >= ROWS_TO_KEEP_PANELS * (1 + is_large) or is_reread:
+    if x.n >= ROWS_TO_KEEP_PANELS * (1 + is_large) or (x.values == y.values and x.n == y.n):
         source.pairs.scratch_bytes = 0
         source.panels = <real*>allocate(arena, padded * width, sizeof(real))
         pick(source, NULL, y.n, team)
@@ -317,18 +325,10 @@ cdef Pairs* open_pairs(
 OPEN_PAIRS = offered(<void*>open_pairs)
 
 
-cdef Dense dense_of(rows) except *:
-    cdef Py_buffer cells
-    cdef Dense dense
-    cdef bint fits
-    PyObject_GetBuffer(rows, &cells, PyBUF_C_CONTIGUOUS)
-    fits = cells.ndim == 2 and cells.itemsize == sizeof(real)
-    if fits:
-        dense = Dense(cells.buf, cells.shape[0], cells.shape[1], sizeof(real) == 4, 0)
-    PyBuffer_Release(&cells)
-    if not fits:
-        raise TypeError("prepared rows must be a table in the kernel's precision")
-    return dense
+cdef Dense dense_of(ndarray rows) except *:
+    return Dense(
+        checked_cells(rows, True, sizeof(real)), rows.shape[0], rows.shape[1], sizeof(real) == 4, 0
+    )
 
 
 cdef class DensePairs:

@@ -10,7 +10,7 @@ from clusterx._kernels.vector cimport real
 ctypedef struct Source:
     Pairs pairs
     Metric metric
-    bint is_euclidean  # or its square, over whole rows
+    bint is_euclidean  # or its square
     const real* x  # n_rows x width
     const real* y  # n_columns x width
     const int64_t* picked  # the rows of y in use, or NULL for all

@@ -2,7 +2,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from clusterx._base.types import Floats
-from clusterx.distance._engine import Recipe
+from clusterx._kernels.runtime import Monitor
+from clusterx.distance._engine import Pairs, Prepared, Recipe
+from clusterx.distance._items import Items
 
 _Result = TypeVar("_Result")
 
@@ -24,9 +26,16 @@ class Measurer(Scanner):
         extent: tuple[float, float],
     ) -> None: ...
 
-def extent_if_ready(
+def finite_rows(
     array: object, scanner_for: Callable[[int], Scanner]
-) -> tuple[float, float] | None: ...
+) -> tuple[Floats, float, float] | None: ...
+def pairs_among(
+    items: Items,
+    monitor: Monitor,
+    source_for: Callable[[str, Any, int], tuple[Any, ...] | None],
+    pairs_type: type[Pairs],
+    prepared_type: type[Prepared],
+) -> Pairs | None: ...
 def distances(
     X: object,
     Y: object,

@@ -1,5 +1,6 @@
 """The gate, distances and neighbours in one step, for small arrays: see plain.pxd."""
 
+from cython cimport floating
 from libc.stdint cimport int32_t
 from numpy cimport NPY_INT32, PyArray_DATA, import_array, ndarray
 
@@ -8,16 +9,24 @@ from clusterx._kernels.entries cimport (
 )
 from clusterx._kernels.pairs cimport STORE_COST, Pairs
 from clusterx._kernels.plain cimport (
-    Alone, View, begin_alone, freeze_arrays, in_order, is_finite, is_thread_count, kind_of,
-    new_array, new_result, view_of,
+    Alone, View, begin_alone, copied_to, freeze_arrays, in_order, is_finite, is_thread_count,
+    kind_of, new_array, new_result, view_of,
 )
-from clusterx._kernels.runtime cimport WORK_FOR_THREADS, allocate, release
+from clusterx._kernels.runtime cimport WORK_FOR_THREADS, Monitor, allocate, release
+from clusterx._kernels.twins cimport Twins, distinct_rows, find_twins
 
 
 cdef enum:
     FEW_ROWS = 8  # against which the cells of a table take long to check
     MOST_SCANNED = 1 << 18  # values, above which threads help
+    MOST_COPIED = 2048  # values, above which vectors help
+    MOST_PACKED = 1 << 16  # values, on one thread
     MOST_SEARCHED = 200  # rows on both sides, above which a tree may be quicker
+
+ctypedef struct Lists:
+    Py_ssize_t k
+    int32_t* indices
+    void* distances
 
 import_array()
 
@@ -28,7 +37,7 @@ def freeze(dict fields not None):
 
 
 def made(type kind not None, dict fields not None):
-    """A result from all its fields, several times faster than by its constructor, and unchecked."""
+    """A result from all its fields, without the checks of its constructor."""
     return new_result(kind, fields)
 
 
@@ -41,20 +50,41 @@ cdef class Scanner:
         self.find_extent = <FindExtent>taken(rows.FIND_EXTENT)
 
 
-def extent_if_ready(array, scanner_for):
-    """The least magnitude above 0 and the largest, of finite rows that can be read in place."""
+def finite_rows(array, scanner_for):
+    """Rows for kernels to read, their least magnitude above 0 and their largest; or None.
+
+    They are the array itself, or of a tiny one in another layout a copy.
+    """
     cdef View view = view_of(array)
+    cdef Py_ssize_t most = <int>MOST_SCANNED if view.is_ready else <int>MOST_COPIED
     cdef Extent extent
     cdef Scanner scanner
     cdef Alone call
     cdef bint passes
-    if not view.is_ready or view.rows.n * view.rows.width > MOST_SCANNED:
+    if not 0 < view.rows.n * view.rows.width <= most:
         return None
+    if not view.is_ready:
+        array = new_array(view.rows.n, view.rows.width, kind_of(view.rows))
+        view.rows = copied_to(view, PyArray_DATA(<ndarray>array))
     scanner = scanner_for(4 if view.rows.is_float32 else 8)
     begin_alone(&call)
     with nogil:
         passes = is_finite(&view.rows, scanner.find_extent, &call, &extent)
-    return (extent.least, extent.largest) if passes else None
+    return (array, extent.least, extent.largest) if passes else None
+
+
+cdef inline void share_lists(
+    Lists found, Twins twins, Py_ssize_t n, Lists lists, floating* distances
+) noexcept nogil:
+    """Each row gets its twin's list, without itself or else without the last."""
+    cdef Py_ssize_t row, place, i
+    for row in range(n):
+        place = twins.numbers[row] * found.k
+        for i in range(row * lists.k, (row + 1) * lists.k):
+            place += found.indices[place] == row
+            lists.indices[i] = found.indices[place]
+            distances[i] = (<const floating*>found.distances)[place]
+            place += 1
 
 
 cdef class Measurer(Scanner):
@@ -120,6 +150,38 @@ cdef class Measurer(Scanner):
         pairs = self.open_pairs(rows, others, metric, &call.team, &call.arena)
         return NULL if call.arena.failed else pairs
 
+    cdef bint search(
+        self, View x, View y, bint are_rows, Lists lists, Alone* call
+    ) noexcept nogil:
+        cdef Pairs* pairs = self.open(x, y, are_rows, call)
+        return pairs != NULL and self.find_nearest(
+            pairs, lists.k, are_rows, lists.indices, lists.distances, &call.team
+        ) and not pairs.has_fault
+
+    cdef bint search_among(self, View x, Lists lists, Alone* call) noexcept nogil:
+        """If many rows are equal, one of each is searched for, with itself as a neighbour."""
+        cdef Dense rows = in_order(x, &call.arena)
+        cdef Twins twins = find_twins(rows, &call.arena)
+        cdef View ready = View(rows, rows.width, 1, True), distinct = ready
+        cdef Py_ssize_t n_found = twins.n_distinct * (lists.k + 1)
+        cdef Lists found
+        if call.arena.failed:
+            return False
+        if 3 * twins.n_distinct > 2 * rows.n:
+            return self.search(ready, ready, True, lists, call)
+        distinct.rows = distinct_rows(rows, twins, &call.arena)
+        found = Lists(
+            lists.k + 1, <int32_t*>allocate(&call.arena, n_found, sizeof(int32_t)),
+            allocate(&call.arena, n_found, sizeof(double)),
+        )
+        if call.arena.failed or not self.search(distinct, ready, False, found, call):
+            return False
+        if rows.is_float32:
+            share_lists(found, twins, rows.n, lists, <float*>lists.distances)
+        else:
+            share_lists(found, twins, rows.n, lists, <double*>lists.distances)
+        return True
+
 
 cdef Measurer measurer_of(View x, View y, double n_pairs, metric, n_threads, measurer_for):
     """`measurer_for(metric, itemsize, width)` gives a `Measurer` or None."""
@@ -130,6 +192,25 @@ cdef Measurer measurer_of(View x, View y, double n_pairs, metric, n_threads, mea
     ):
         return None
     return measurer_for(metric, 4 if x.rows.is_float32 else 8, x.rows.width)
+
+
+def pairs_among(items, Monitor monitor, source_for, pairs_type, prepared_type):
+    """For few rows that need no preparing, and none of whose distances can be out of range.
+
+    `source_for(metric, dtype, width)` gives their class, recipe and safe magnitudes, or None.
+    """
+    table, metric = items.data, items.metric
+    values, dtype = getattr(table, "values", None), table.dtype
+    cdef View view = view_of(values)
+    if not view.is_ready or view.rows.n * view.rows.width > MOST_PACKED or type(metric) is not str:
+        return None
+    found = source_for(metric, dtype, view.rows.width) if values.dtype is dtype else None
+    if found is None or table.least < found[2] or table.largest > found[3]:
+        return None
+    monitor.team.n_threads, n = 1, len(values)
+    source = found[0](values, values, found[1], monitor)
+    prepared = prepared_type(values, values, found[1])
+    return pairs_type(source, n, n, dtype, True, False, None, prepared)
 
 
 def distances(X, Y, metric, bint is_condensed, n_threads, measurer_for):
@@ -162,10 +243,9 @@ def nearest(X, k, queries, metric, n_threads, measurer_for, type result_type):
     """Without a type of result, the indices and distances."""
     cdef bint are_rows = queries is None, succeeds
     cdef View y = view_of(X), x = y if are_rows else view_of(queries)
-    cdef Py_ssize_t n_nearest
     cdef Measurer measurer
     cdef ndarray indices, lengths
-    cdef Pairs* pairs
+    cdef Lists lists
     cdef Alone call
     if type(k) is not int or not 0 < k <= y.rows.n - are_rows:
         return None
@@ -174,16 +254,14 @@ def nearest(X, k, queries, metric, n_threads, measurer_for, type result_type):
     measurer = measurer_of(x, y, <double>x.rows.n * y.rows.n, metric, n_threads, measurer_for)
     if measurer is None:
         return None
-    n_nearest = k
-    indices = new_array(x.rows.n, n_nearest, NPY_INT32)
-    lengths = new_array(x.rows.n, n_nearest, kind_of(x.rows))
+    indices, lengths = new_array(x.rows.n, k, NPY_INT32), new_array(x.rows.n, k, kind_of(x.rows))
+    lists = Lists(k, <int32_t*>PyArray_DATA(indices), PyArray_DATA(lengths))
     begin_alone(&call)
     with nogil:
-        pairs = measurer.open(x, y, are_rows, &call)
-        succeeds = pairs != NULL and measurer.find_nearest(
-            pairs, n_nearest, are_rows, <int32_t*>PyArray_DATA(indices), PyArray_DATA(lengths),
-            &call.team,
-        ) and not pairs.has_fault
+        if are_rows:
+            succeeds = measurer.search_among(x, lists, &call)
+        else:
+            succeeds = measurer.search(x, y, False, lists, &call)
         release(&call.arena)
     if succeeds and result_type is None:
         return indices, lengths

@@ -68,7 +68,7 @@ ctypedef bint (*LinkRows)(
     Pairs*, const double*, int, double, Py_ssize_t, Team*, double*
 ) noexcept nogil
 ctypedef bint (*LinkInCache)(
-    const Pairs*, const double*, int, double, bint, Team*, double*
+    const Pairs*, const double*, int, double, Py_ssize_t, Team*, double*
 ) noexcept nogil
 ctypedef bint (*SpanRows)(
     Pairs*, bint, Dense, int, const double*, Team*, void*, bint

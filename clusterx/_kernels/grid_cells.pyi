@@ -1,23 +1,25 @@
 from clusterx._base.types import Array
 from clusterx._kernels.runtime import Monitor
 
+margin: int
+
+def keys_of(coordinates: Array, shift: int = 0, level: int = 0) -> Array: ...
+def coordinates_of(keys: Array, width: int) -> Array: ...
 def approximate(
     keys: Array,
     values: Array,
     width: int,
-    margin: int,
     level: int,
     taps: Array,
     first_offset: int,
     monitor: Monitor,
 ) -> tuple[Array, Array]: ...
-def connect(
+def connected(
     keys: Array,
-    heights: Array,
+    values: Array,
     level: float,
     least: float,
     width: int,
-    is_wanted: Array,
-    clusters: Array,
+    wanted: Array,
     monitor: Monitor,
-) -> None: ...
+) -> Array: ...

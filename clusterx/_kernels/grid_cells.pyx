@@ -3,17 +3,19 @@
 A key holds a cell's coordinates plus a margin, in equal fields of bits with the first on top.
 """
 
-import numpy as np
-
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint64_t
 from libc.string cimport memcpy
+from numpy cimport NPY_FLOAT64, NPY_INT32, NPY_INT64, import_array, ndarray
 
+from clusterx._kernels.arrays cimport checked_cells, doubles, int32s, int64s
 from clusterx._kernels.numbering cimport KeyTable, new_table, slot_of
+from clusterx._kernels.plain cimport new_array
 from clusterx._kernels.runtime cimport Arena, Monitor, Team, allocate, release, should_stop
 from clusterx._kernels.union_find cimport find_root, reset_sets, unite_among_threads
 
 
 cdef enum:
+    MARGIN = 8  # cells
     MOST_NEIGHBORS = 243  # 3^5, the cell itself included
 
 ctypedef struct Cells:
@@ -25,8 +27,39 @@ ctypedef struct Filter:
     const double* taps
     int n_taps
     int first_offset  # of a tap from the even cell
-    int margin
     uint64_t mask  # of a field
+
+margin = MARGIN
+
+import_array()
+
+
+def keys_of(ndarray coordinates not None, int64_t shift=0, int level=0):
+    """Of the cells at (coordinates + shift) >> level."""
+    cdef Py_ssize_t n = coordinates.shape[0], width = coordinates.shape[1], i, column
+    cdef const int64_t* cells = int64s(coordinates)
+    found = new_array(n, -1, NPY_INT64)
+    cdef int64_t* keys = int64s(found)
+    cdef int n_bits = 62 // width
+    for i in range(n):
+        keys[i] = 0
+        for column in range(width):
+            keys[i] = (keys[i] << n_bits) + (cells[i * width + column] + shift >> level) + MARGIN
+    return found
+
+
+def coordinates_of(keys, int width):
+    cdef Py_ssize_t n = len(keys), i
+    cdef const int64_t* fields = int64s(keys)
+    found = new_array(n, width, NPY_INT64)
+    cdef int64_t* cells = int64s(found)
+    cdef int n_bits = 62 // width, column
+    for i in range(n):
+        for column in range(width):
+            cells[i * width + column] = (
+                fields[i] >> n_bits * (width - 1 - column) & (1LL << n_bits) - 1
+            ) - MARGIN
+    return found
 
 
 cdef Cells halved(Cells cells, Filter filter, int shift, Team* team, Arena* arena) noexcept nogil:
@@ -42,7 +75,7 @@ cdef Cells halved(Cells cells, Filter filter, int shift, Team* team, Arena* aren
     cdef int tap
     arena.failed |= most >= INT32_MAX
     for i in range(0 if arena.failed else cells.n):
-        along = <int64_t>(cells.keys[i] >> shift & filter.mask) - filter.margin
+        along = <int64_t>(cells.keys[i] >> shift & filter.mask) - MARGIN
         tap = (along - filter.first_offset) & 1
         while tap < filter.n_taps:
             key = cells.keys[i] + (
@@ -59,17 +92,12 @@ cdef Cells halved(Cells cells, Filter filter, int shift, Team* team, Arena* aren
     return out
 
 
-def approximate(
-    const int64_t[::1] keys, const double[::1] values, int width, int margin, int level,
-    const double[::1] taps, int first_offset, Monitor monitor,
-):
+def approximate(keys, values, int width, int level, taps, int first_offset, Monitor monitor):
     """The keys and coefficients after `level` halvings along each column, in no order."""
     cdef int n_bits = 62 // width, step
-    cdef Filter filter = Filter(&taps[0], taps.shape[0], first_offset, margin, (1ULL << n_bits) - 1)
-    cdef Cells cells = Cells(keys.shape[0], <uint64_t*>&keys[0], <double*>&values[0])
+    cdef Filter filter = Filter(doubles(taps), len(taps), first_offset, (1ULL << n_bits) - 1)
+    cdef Cells cells = Cells(len(keys), <uint64_t*>int64s(keys), doubles(values))
     cdef Arena arena = Arena(NULL, False), before
-    cdef int64_t[::1] coarse_keys
-    cdef double[::1] coefficients
     try:
         with nogil:
             for step in range(level * width):
@@ -83,10 +111,9 @@ def approximate(
         monitor.raise_if_stopped()
         if arena.failed:
             raise MemoryError
-        found = np.empty(cells.n, np.int64), np.empty(cells.n)
-        coarse_keys, coefficients = found
-        memcpy(&coarse_keys[0], cells.keys, 8 * cells.n)
-        memcpy(&coefficients[0], cells.values, 8 * cells.n)
+        found = new_array(cells.n, -1, NPY_INT64), new_array(cells.n, -1, NPY_FLOAT64)
+        memcpy(int64s(found[0]), cells.keys, 8 * cells.n)
+        memcpy(doubles(found[1]), cells.values, 8 * cells.n)
         return found
     finally:
         release(&arena)
@@ -140,15 +167,16 @@ cdef void attach_others(
             return
 
 
-def connect(
-    const int64_t[::1] keys, const double[::1] heights, double level, double least, int width,
-    const char[::1] is_wanted, int32_t[::1] clusters, Monitor monitor,
-):
+def connected(keys, values, double level, double least, int width, wanted, Monitor monitor):
     """Clusters of the touching cells that reach `level`, whose heights sum to `least`; or -1.
 
     Any other cell that is wanted goes with the highest cell of a cluster that it touches.
     """
-    cdef Cells cells = Cells(keys.shape[0], <uint64_t*>&keys[0], <double*>&heights[0])
+    cdef double* heights = doubles(values)
+    cdef Cells cells = Cells(len(keys), <uint64_t*>int64s(keys), heights)
+    cdef const char* is_wanted = <const char*>checked_cells(wanted, False, 1)
+    found = new_array(cells.n, -1, NPY_INT32)
+    cdef int32_t* clusters = int32s(found)
     cdef Arena arena = Arena(NULL, False)
     cdef int32_t* roots = <int32_t*>allocate(&arena, cells.n, sizeof(int32_t))
     cdef double* totals = <double*>allocate(&arena, cells.n, sizeof(double))
@@ -161,7 +189,7 @@ def connect(
         if not arena.failed:
             for i in range(cells.n):
                 if heights[i] >= level:
-                    slot_of(dense, keys[i])[0] = <int32_t>i + 1
+                    slot_of(dense, cells.keys[i])[0] = <int32_t>i + 1
             join_dense(cells, dense, level, width, &monitor.team, roots)
             for i in range(cells.n):  # a root comes first
                 clusters[i], totals[i] = find_root(roots, <int32_t>i), 0
@@ -169,8 +197,9 @@ def connect(
             for i in range(cells.n):
                 if heights[i] < level or totals[clusters[i]] < least:
                     clusters[i] = -1
-            attach_others(cells, dense, level, width, &is_wanted[0], &monitor.team, &clusters[0])
+            attach_others(cells, dense, level, width, is_wanted, &monitor.team, clusters)
     release(&arena)
     monitor.raise_if_stopped()
     if arena.failed:
         raise MemoryError
+    return found

@@ -7,9 +7,11 @@ distances are wanted, a second pass sums about the means.
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t
 from libc.string cimport memset
+from numpy cimport NPY_FLOAT64, import_array, ndarray
 
-from clusterx._kernels.arrays cimport address_of
+from clusterx._kernels.arrays cimport address_of, doubles, int32s
 from clusterx._kernels.fetching cimport fetch_ahead
+from clusterx._kernels.plain cimport new_zeros
 from clusterx._kernels.runtime cimport (
     Arena, Monitor, Team, Worker, allocate, allocate_zeros, release, run_tasks, should_stop,
 )
@@ -39,6 +41,8 @@ ctypedef struct Sums:
     bint is_second
     double* centers  # by label: the anchor row, and the mean's offset from it
     double* sums
+
+import_array()
 
 
 cdef inline vec cells_at(const Sums* job, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
@@ -107,7 +111,7 @@ cdef void find_moments(Sums* job, Team* team, double* out, double* distances) no
     cdef bint has_lost_digits = False
     cdef const double* own
     cdef double* center
-    cdef vec offset, left
+    cdef vec unit = splat(1 / job.scale), offset, left
     if not run_pass(job, team):
         return
     for j in range(job.k):
@@ -118,8 +122,11 @@ cdef void find_moments(Sums* job, Team* team, double* out, double* distances) no
             left = load(own + padded + i) - load(own + i) * offset
             has_lost_digits |= less_mask(splat(MOST_CANCELLED) * left, load(own + padded + i)) != 0
             store(center + padded + i, offset)
-            store_some(out + j * width + i, load(center + i), width - i)
-            store_some(out + n_cells + j * width + i, offset, width - i)
+            store_some(out + j * width + i, (load(center + i) + offset) * unit, width - i)
+            store_some(
+                out + n_cells + j * width + i, (load(center + i) - load(job.centers + i)) + offset,
+                width - i,
+            )
             store_some(out + 2 * n_cells + j * width + i, left, width - i)
             i += LANES
     job.is_second = True
@@ -133,25 +140,21 @@ cdef void find_moments(Sums* job, Team* team, double* out, double* distances) no
             distances[j] = own[2 * padded]
 
 
-def moments_by_label(
-    values, double scale, const int32_t[::1] labels, double[:, :, ::1] out, distances,
-    Monitor monitor,
-):
-    """Times `scale`, by label and column: an anchor row, the mean's offset from it, and the squares
-    about the mean. Unless `distances` is None, also the summed distances to the mean.
+def moments_by_label(values, double scale, labels, out, distances, Monitor monitor):
+    """By label and column: the mean; and times `scale`, the mean about the first label's first row
+    and the squares about the mean. Unless `distances` is None, also the summed distances to it.
 
     Each label has a row. Rows labelled -1 are skipped.
     """
-    cdef Py_ssize_t n = labels.shape[0], k = out.shape[1], width = out.shape[2]
+    cdef Py_ssize_t n = len(labels), k = out.shape[1], width = out.shape[2]
     cdef Py_ssize_t padded = round_up(width, 8)
+    cdef double* found = doubles(out)
     cdef double* summed = <double*>address_of(distances)
     cdef Arena arena = Arena(NULL, False)
     cdef Sums job = Sums(
         address_of(values), values.itemsize == 4, n, width, padded, 2 * padded + 8, k,
-        min(
-            max(n // max(STRIPE_VALUES // padded, 64 * k), 1), <int>MOST_STRIPES
-        ), scale, &labels[0],
-        False, NULL, NULL,
+        min(max(n // max(STRIPE_VALUES // padded, 64 * k), 1), <int>MOST_STRIPES), scale,
+        int32s(labels), False, NULL, NULL,
     )
     cdef char* is_found = <char*>allocate_zeros(&arena, k, 1)
     job.centers = <double*>allocate_zeros(&arena, 2 * k * padded, sizeof(double))
@@ -159,8 +162,32 @@ def moments_by_label(
     if not arena.failed:
         with nogil:
             set_anchors(&job, is_found)
-            find_moments(&job, &monitor.team, &out[0, 0, 0], summed)
+            find_moments(&job, &monitor.team, found, summed)
     release(&arena)
     monitor.raise_if_stopped()
     if arena.failed:
         raise MemoryError
+
+
+def scatter_between(ndarray centers not None, weights):
+    """The centres' weighted mean, and by column their weighted squares about it."""
+    cdef Py_ssize_t k = centers.shape[0], width = centers.shape[1], j, i
+    found = new_zeros(width, NPY_FLOAT64), new_zeros(width, NPY_FLOAT64)
+    cdef const double* cells = doubles(centers)
+    cdef const double* masses = doubles(weights)
+    cdef double* mean = doubles(found[0])
+    cdef double* squares = doubles(found[1])
+    cdef double total = 0, weight, gap
+    with nogil:
+        for j in range(k):
+            total += masses[j]
+        for j in range(k):
+            weight = masses[j] / total
+            for i in range(width):
+                mean[i] += weight * cells[j * width + i]
+        for j in range(k):
+            weight = masses[j]
+            for i in range(width):
+                gap = cells[j * width + i] - mean[i]
+                squares[i] += weight * (gap * gap)
+    return found

@@ -1,9 +1,11 @@
 """Passes over labels, for which NumPy would first copy them to 64 bits, or sort them."""
 
 from libc.stdint cimport int32_t, int64_t
+from numpy cimport NPY_INT32, NPY_INT64, import_array
 
-from clusterx._kernels.arrays cimport address_of
+from clusterx._kernels.arrays cimport address_of, int32s, int64s
 from clusterx._kernels.numbering cimport number_by_first_row
+from clusterx._kernels.plain cimport new_array, new_zeros
 from clusterx._kernels.runtime cimport Arena, allocate, release
 
 
@@ -14,6 +16,8 @@ ctypedef fused Whole:
 ctypedef struct Ends:
     int64_t least
     int64_t largest
+
+import_array()
 
 
 cdef inline Ends ends_of(const Whole* values, Py_ssize_t n) noexcept nogil:
@@ -52,54 +56,62 @@ cdef inline Py_ssize_t write_codes(
     return k
 
 
-def code(values, int64_t least, bint sets_noise_apart, int32_t[::1] codes, int64_t[:, ::1] room):
-    """Number the distinct values in order, and return how many. `room` is two lines of zeros, with
-    a place for each value from `least` on. The first line gets the distinct values.
-    """
+def code(values, int64_t least, Py_ssize_t size, bint sets_noise_apart):
+    """For `size` possible values from `least` on: the codes, and the values that they stand for."""
     cdef const void* first = address_of(values)
-    cdef Py_ssize_t n = codes.shape[0], size = room.shape[1], k
+    cdef Py_ssize_t n = len(values), k
     cdef bint is_short = values.itemsize == 4
+    codes, room = new_array(n, -1, NPY_INT32), new_zeros(2 * size, NPY_INT64)
+    cdef int32_t* out = int32s(codes)
+    cdef int64_t* classes = int64s(room)
+    cdef int64_t* table = classes + size
     with nogil:
         if is_short:
             k = write_codes(
-                <const int32_t*>first, n, least, &room[1, 0], size, sets_noise_apart, &codes[0],
-                &room[0, 0],
+                <const int32_t*>first, n, least, table, size, sets_noise_apart, out, classes
             )
         else:
             k = write_codes(
-                <const int64_t*>first, n, least, &room[1, 0], size, sets_noise_apart, &codes[0],
-                &room[0, 0],
+                <const int64_t*>first, n, least, table, size, sets_noise_apart, out, classes
             )
-    return k
+    return codes, room[:k]
 
 
-def count(const int32_t[::1] labels, int64_t[::1] counts):
-    """Add the rows of each label. Noise is skipped."""
-    cdef Py_ssize_t i
+def counts_of(codes, Py_ssize_t k):
+    """The rows of each code, without noise."""
+    cdef const int32_t* labels = int32s(codes)
+    cdef Py_ssize_t n = len(codes), i
+    found = new_zeros(k, NPY_INT64)
+    cdef int64_t* counts = int64s(found)
     with nogil:
-        for i in range(labels.shape[0]):
+        for i in range(n):
             if labels[i] >= 0:
                 counts[labels[i]] += 1
+    return found
 
 
-def look_up(int32_t[::1] labels, const int32_t[::1] table):
-    """In place."""
-    cdef Py_ssize_t i
+def relabelled(codes, table):
+    """`table[codes]`, in the place of `codes`."""
+    cdef int32_t* labels = int32s(codes)
+    cdef const int32_t* new = int32s(table)
+    cdef Py_ssize_t n = len(codes), i
     with nogil:
-        for i in range(labels.shape[0]):
-            labels[i] = table[labels[i]]
+        for i in range(n):
+            labels[i] = new[labels[i]]
+    return codes
 
 
-def renumber(int32_t[::1] labels):
+def renumber(codes):
     """In place, in the order of their first rows. Return how many there are."""
-    cdef Py_ssize_t n = labels.shape[0], size, k = 0
+    cdef int32_t* labels = int32s(codes)
+    cdef Py_ssize_t n = len(codes), size, k = 0
     cdef Arena arena = Arena(NULL, False)
     cdef int32_t* numbers
     with nogil:
-        size = max(ends_of(&labels[0], n).largest + 1, 0)
+        size = max(ends_of(labels, n).largest + 1, 0) if n else 0
         numbers = <int32_t*>allocate(&arena, size, sizeof(int32_t))
         if not arena.failed:
-            k = number_by_first_row(&labels[0], n, numbers, size)
+            k = number_by_first_row(labels, n, numbers, size)
     release(&arena)
     if arena.failed:
         raise MemoryError

@@ -137,7 +137,9 @@ cdef bint link_pairs(
     elif method == SINGLE:
         has_memory = span(pairs, in_cache, points, 0, NULL, team, matrix, True)
     elif in_cache:
-        has_memory = link_in_cache(pairs, weights, method, 1, method >= WARD, team, matrix)
+        has_memory = link_in_cache(
+            pairs, weights, method, 1, points.width if method >= WARD else 0, team, matrix
+        )
     else:
         has_memory = link_rows(pairs, weights, method, 1, rows_to_hold(points.n, -1), team, matrix)
     release(&arena)

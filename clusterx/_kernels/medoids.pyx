@@ -1,8 +1,8 @@
 """k-medoids: the Python entry point. The design is in swapping/__init__.pxd."""
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int64_t
 
-from clusterx._kernels.arrays cimport address_of
+from clusterx._kernels.arrays cimport address_of, int32s, int64s
 from clusterx._kernels.pairs cimport pairs_of
 from clusterx._kernels.runtime cimport Call, Team
 from clusterx._kernels.swapping cimport methods
@@ -26,15 +26,13 @@ cdef class MedoidsCall(Call):
     cdef Best best
     cdef object inputs
 
-    def __init__(
-        self, source, second_source, weights, plan, int64_t[::1] medoids, int32_t[::1] labels
-    ):
+    def __init__(self, source, second_source, weights, plan, medoids, labels):
         self.inputs = source, second_source, weights, plan, medoids, labels
         self.state.pairs, self.state.to_medoids = pairs_of(source), pairs_of(second_source)
         self.state.row_weights = <const double*>address_of(weights)
-        self.best.medoids, self.best.labels = &medoids[0], &labels[0]
+        self.best.medoids, self.best.labels = int64s(medoids), int32s(labels)
         self.plan = Plan(
-            METHODS[plan.method], medoids.shape[0], <const int64_t*>address_of(plan.given),
+            METHODS[plan.method], len(medoids), <const int64_t*>address_of(plan.given),
             plan.builds, plan.n_starts, plan.size, plan.max_iter, plan.seed,
         )
 

@@ -7,6 +7,9 @@ kernels = {
   'c_api': [],
   'linking': [],
   'direct': [],
+  'records': [],
+  'copies': [],
+  'whitening': [],
   'grid_cells': [],
   'labels': [],
   'shadows': [],
@@ -58,6 +61,7 @@ c_args = cc.get_supported_arguments(
   '-fno-math-errno',
   '-fno-strict-aliasing',
   '-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION',
+  '-DNPY_TARGET_VERSION=NPY_2_0_API_VERSION',
   '-Wno-psabi',
   '-Wno-array-bounds',  # masked loads look too long
 )

@@ -4,6 +4,7 @@
 # extra cells that its metric needs, then for skipped missing cells a bit per usable value.
 
 from libc.math cimport INFINITY, NAN, atan2, cos, fabs, pow, sin, sqrt
+from libc.string cimport memcmp
 
 from clusterx._kernels.elementary cimport arcsine_of, power_of
 from clusterx._kernels.tile cimport (
@@ -188,12 +189,8 @@ cdef inline double unit_gap(const Metric* metric, const real* x, const real* y) 
 
 cdef inline double whitened_gap(const Metric* metric, const real* x, const real* y) noexcept nogil:
     """Whitening the gap keeps the digits that near rows lose when whitened one by one."""
-    cdef Py_ssize_t n = metric.n_values, axis, column = 0
+    cdef Py_ssize_t n = metric.n_values, axis, column
     cdef double total = 0, along
-    while column < n and x[n + column] == y[n + column]:
-        column += 1
-    if column == n:
-        return 0
     for axis in range(n):
         along = 0
         for column in range(n):
@@ -212,6 +209,8 @@ cdef inline double great_circle(const real* x, const real* y) noexcept nogil:
 
 
 cdef inline double redo_pair(const Metric* metric, const real* x, const real* y) noexcept nogil:
+    if x == y or memcmp(x, y, metric.width * sizeof(real)) == 0:  # the usual cause of doubt
+        return 0
     if metric.redo == SCALED_POWERS:
         return scaled_powers(metric, x, y)
     if metric.redo == UNIT_GAP:

@@ -1,16 +1,20 @@
 """Gaussian mixtures: the Python entry points. The design is in mixing/__init__.pxd."""
 
-from libc.float cimport DBL_EPSILON
-from libc.math cimport fabs, log, sqrt
+from libc.math cimport log
 from libc.stdint cimport int32_t, int64_t
-from numpy cimport NPY_BOOL, NPY_FLOAT64, PyArray_DATA, import_array, ndarray
+from libc.string cimport memset
+from numpy cimport (
+    NPY_BOOL, NPY_FLOAT32, NPY_FLOAT64, NPY_INT32, NPY_INT64, PyArray_DATA, PyArray_EMPTY,
+    PyArray_ISCARRAY_RO, PyArray_ISSIGNED, PyArray_ITEMSIZE, PyArray_SIZE, import_array, ndarray,
+    npy_intp,
+)
 
-from clusterx._kernels.arrays cimport address_of
+from clusterx._kernels.arrays cimport address_of, doubles, int32s, int64s
 from clusterx._kernels.entries cimport Dense, Expectation, offered, power_of_two
 from clusterx._kernels.mixing cimport model as models
 from clusterx._kernels.mixing.em cimport Options, Outcome
 from clusterx._kernels.mixing.fit cimport Fit, fit_mixture
-from clusterx._kernels.mixing.matrices cimport diagonalize, invert_root, set_identity
+from clusterx._kernels.mixing.matrices cimport diagonalize, set_identity
 from clusterx._kernels.mixing.maximize cimport Maximizer, Prior, maximize, new_maximizer
 from clusterx._kernels.mixing.medians cimport find_medians
 from clusterx._kernels.mixing.model cimport (
@@ -20,8 +24,10 @@ from clusterx._kernels.mixing.model cimport (
 from clusterx._kernels.mixing.passes cimport (
     Outputs, Pass, Start, Totals, open_pass, prepare_expectation, run_pass, sum_start,
 )
+from clusterx._kernels.mixing.small cimport checked_labels, fit_in_one_step
 from clusterx._kernels.mixing.support cimport Vote, take_votes
-from clusterx._kernels.plain cimport new_array
+from clusterx._kernels.mixing.survey cimport find_moments, least_share, varies
+from clusterx._kernels.plain cimport Alone, begin_alone, new_array, new_zeros
 from clusterx._kernels.runtime cimport (
     Arena, Call, Monitor, Team, allocate_zeros, count_steps, release, stop_with,
 )
@@ -94,6 +100,29 @@ def parameter_length(str letters, Py_ssize_t k, Py_ssize_t d):
     return count_parameters(&model)
 
 
+cdef ndarray copy_of(const double* values, int n_axes, npy_intp length, npy_intp d):
+    cdef npy_intp[3] shape = [length, d, d]
+    cdef ndarray array = PyArray_EMPTY(n_axes, shape, NPY_FLOAT64, False)
+    copy_doubles(doubles(array), values, PyArray_SIZE(array))
+    return array
+
+
+cdef tuple copy_parts(const Model* model, double* values):
+    cdef Parameters own = parameters_in(model, values)
+    cdef Py_ssize_t k = model.k, d = model.d
+    return (
+        copy_of(own.proportions, 1, k + 1, d), copy_of(own.volumes, 1, k, d),
+        copy_of(own.means, 2, k, d), copy_of(own.shapes, 2 + model.is_full, model.n_shapes, d),
+        copy_of(own.factors, 2 + model.is_full, model.n_shapes, d),
+    )
+
+
+def parts_of(str letters, Py_ssize_t k, Py_ssize_t d, parameters):
+    """The proportions, volumes, means, shapes and factors."""
+    cdef Model model = view_model(letters, k, d, None)
+    return copy_parts(&model, doubles(parameters))
+
+
 def central_row(values, double scale):
     """By column, the median of a few rows that are evenly spread, times the scale."""
     cdef const char* first = <const char*>address_of(values)
@@ -106,24 +135,17 @@ def central_row(values, double scale):
 def sum_rows(rows, bint is_full, Monitor monitor):
     """The mean, and the covariance or its diagonal."""
     cdef Rows view = view_rows(rows)
-    cdef Py_ssize_t d = len(rows.columns), i
-    cdef Model model = view_model("VVV" if is_full else "VVI", 1, d, None)
+    cdef Py_ssize_t d = len(rows.columns)
     cdef ndarray mean = new_array(d, -1, NPY_FLOAT64)
     cdef ndarray second = new_array(d, d if is_full else -1, NPY_FLOAT64)
-    cdef double* entries = <double*>PyArray_DATA(second)
-    cdef Arena arena = Arena(NULL, False)
-    cdef Statistics found = new_statistics(&model, &arena)
-    cdef Pass sweep
+    cdef bint has_memory
     with nogil:
-        open_pass(&sweep, &model, &view, True, &monitor.team, &arena)
-        if not arena.failed:
-            sum_start(&sweep, Start(NULL, NULL, NULL), &found)
-            copy_doubles(<double*>PyArray_DATA(mean), found.means, d)
-            for i in range(model.size):
-                entries[i] = found.scatters[i] / found.counts[0]
-    release(&arena)
+        has_memory = find_moments(
+            &view, d, is_full, &monitor.team, <double*>PyArray_DATA(mean),
+            <double*>PyArray_DATA(second),
+        )
     monitor.raise_if_stopped()
-    if arena.failed:
+    if not has_memory:
         raise MemoryError
     return mean, second
 
@@ -131,34 +153,25 @@ def sum_rows(rows, bint is_full, Monitor monitor):
 def find_varying(ndarray second not None, ndarray origin not None):
     """Whether each column varies beyond rounding, how many do, and the variances or else 1."""
     cdef Py_ssize_t d = len(origin), step = d + 1 if second.ndim == 2 else 1, n_varying = 0, i
-    cdef ndarray varies = new_array(d, -1, NPY_BOOL), variances = new_array(d, -1, NPY_FLOAT64)
+    cdef ndarray flags = new_array(d, -1, NPY_BOOL), variances = new_array(d, -1, NPY_FLOAT64)
     cdef double variance
     cdef bint does_vary
     for i in range(d):
         variance = (<double*>PyArray_DATA(second))[i * step]
-        does_vary = sqrt(max(variance, 0)) > 4 * DBL_EPSILON * fabs(
-            (<double*>PyArray_DATA(origin))[i]
-        )
-        (<char*>PyArray_DATA(varies))[i], n_varying = does_vary, n_varying + does_vary
+        does_vary = varies(variance, (<double*>PyArray_DATA(origin))[i])
+        (<char*>PyArray_DATA(flags))[i], n_varying = does_vary, n_varying + does_vary
         (<double*>PyArray_DATA(variances))[i] = variance if does_vary else 1
-    return varies, n_varying, variances
+    return flags, n_varying, variances
 
 
 def least_unexplained(covariance, room, Monitor monitor):
-    """The least share of a column's variance that those before it leave; 0 within rounding.
-
-    `room` is left with the inverse of the Cholesky factor. Both are contiguous.
-    """
+    """`least_share`, of contiguous arrays."""
     cdef const double* entries = <const double*>address_of(covariance)
     cdef double* factor = <double*>address_of(room)
-    cdef Py_ssize_t d = len(covariance), i
-    cdef double least, log_determinant
+    cdef Py_ssize_t d = len(covariance)
+    cdef double least
     with nogil:
-        least = invert_root(entries, d, factor, &log_determinant, &monitor.team)
-        for i in range(d if least else 0):
-            least = min(
-                least, 1 / (factor[i * (d + 1)] * entries[i * (d + 1)] * factor[i * (d + 1)])
-            )
+        least = least_share(entries, d, factor, &monitor.team)
     monitor.raise_if_stopped()
     return least
 
@@ -260,6 +273,13 @@ cdef void view_cell(cell, plan, Fit* fit) except *:
     fit.outputs = view_outputs(plan.outputs, 0)
 
 
+cdef tuple told(Outcome outcome):
+    return (
+        STATUSES[outcome.status], outcome.totals.loglik, outcome.objective,
+        outcome.totals.log_certainty, outcome.n_iter, outcome.converged,
+    )
+
+
 cdef class CellCall(Call):
     """Fills a cell's parameters."""
 
@@ -286,12 +306,52 @@ cdef class CellCall(Call):
 
     def outcome(self):
         """Status, log-likelihood, that with the prior, log certainty, rounds, and convergence."""
-        cdef Outcome outcome = self.fit.outcome
         self.check()
-        return (
-            STATUSES[outcome.status], outcome.totals.loglik, outcome.objective,
-            outcome.totals.log_certainty, outcome.n_iter, outcome.converged,
+        return told(self.fit.outcome)
+
+
+def fit_small(
+    table, Py_ssize_t sampled_step, double suspect_share, ndarray start not None, str letters,
+    Py_ssize_t k, Py_ssize_t max_iter, double tol,
+):
+    """The columns, scale and origin, `parts_of`, the outputs and the outcome; or None."""
+    cdef ndarray values = table.values
+    cdef Py_ssize_t n = values.shape[0], d = values.shape[1], i
+    cdef bint is_float32 = PyArray_ITEMSIZE(values) == 4, succeeds
+    cdef Alone call
+    cdef Rows rows
+    cdef Fit fit
+    if start.ndim != 1 or start.shape[0] != n or PyArray_ITEMSIZE(start) < 4:
+        return None
+    if not (PyArray_ISSIGNED(start) and PyArray_ISCARRAY_RO(start)):
+        return None
+    memset(&fit, 0, sizeof(fit))
+    fit.model = view_model(letters, k, d, None)
+    columns, origin = new_array(d, -1, NPY_INT64), new_array(d, -1, NPY_FLOAT64)
+    outputs = (
+        new_array(n, -1, NPY_INT32), new_array(n, -1, NPY_FLOAT32 if is_float32 else NPY_FLOAT64)
+    )
+    parameters = new_zeros(count_parameters(&fit.model), NPY_FLOAT64)
+    fit.parameters, fit.outputs.labels = doubles(parameters), int32s(outputs[0])
+    fit.outputs.uncertainties = <void*>address_of(outputs[1])
+    rows = Rows(
+        <const char*>PyArray_DATA(values), n, d, is_float32, int64s(columns),
+        power_of_two(table.largest, 0), doubles(origin), NULL, n, NULL, NULL,
+    )
+    begin_alone(&call)
+    with nogil:
+        for i in range(d):
+            (<int64_t*>rows.columns)[i] = i
+        fit.labels = checked_labels(PyArray_DATA(start), PyArray_ITEMSIZE(start) == 4, n, k, &call)
+        succeeds = fit_in_one_step(
+            &fit, rows, sampled_step, suspect_share,
+            Options(max_iter, tol, False, False, NULL, NULL), &call,
         )
+        release(&call.arena)
+    if not succeeds:
+        return None
+    parts = copy_parts(&fit.model, fit.parameters)
+    return columns, rows.scale, origin, parts, outputs, told(fit.outcome)
 
 
 cdef bint expect(Dense given, Expectation* own, Team* team) noexcept nogil:

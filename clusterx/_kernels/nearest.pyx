@@ -12,6 +12,7 @@ from clusterx._kernels.edges cimport Edge
 from clusterx._kernels.entries cimport offered
 from clusterx._kernels.neighbors cimport Neighbors, find_neighbors
 from clusterx._kernels.pairs cimport BLOCK_ROWS, Pairs, Span, fill_block, pairs_of
+from clusterx._kernels.picking cimport FEW_NEIGHBORS
 from clusterx._kernels.reaching.index cimport Index
 from clusterx._kernels.reaching.lists cimport Lists, add_to_list, close_list, open_sorting
 from clusterx._kernels.reaching.near_pairs cimport NearPairs, find_near_pairs
@@ -21,6 +22,7 @@ from clusterx._kernels.reaching.tree_search cimport Search, open_tagged, search_
 from clusterx._kernels.runtime cimport (
     Arena, Monitor, Team, Worker, allocate_zeros, count_steps, release, run_tasks,
 )
+from clusterx._kernels.sifting cimport MOST_SIFTED, sift_neighbors
 from clusterx._kernels.vector cimport ceil_div, real
 
 
@@ -67,7 +69,20 @@ cdef bint find_by_tiles(
     return not arena.failed
 
 
-FIND_NEAREST = offered(<void*>find_by_tiles)
+cdef bint find_among_few(
+    const Pairs* pairs, Py_ssize_t k, bint are_rows, int32_t* indices, void* distances, Team* team
+) noexcept nogil:
+    """The same for a dense source whose rows are safe to square, unless it watches them."""
+    cdef const Source* source = <const Source*>pairs
+    cdef Arena arena = Arena(NULL, False)
+    if not are_rows or pairs.n_rows > MOST_SIFTED or k > FEW_NEIGHBORS or source.metric.watches:
+        return find_by_tiles(pairs, k, are_rows, indices, distances, team)
+    sift_neighbors(source[0], Neighbors(k, <real*>distances, indices, NULL), &arena)
+    release(&arena)
+    return not arena.failed
+
+
+FIND_NEAREST = offered(<void*>find_among_few)
 
 
 def nearest_columns(source, Tree tree, bint are_rows, indices, distances, Monitor monitor):

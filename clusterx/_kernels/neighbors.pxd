@@ -8,7 +8,7 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t
 
 from clusterx._kernels.heap cimport Entry, precedes
 from clusterx._kernels.pairs cimport (
-    BLOCK_ROWS, BLOCK_STEP, Pairs, Span, cached_columns, fill_block, list_rows,
+    BAND_ROWS, BLOCK_ROWS, BLOCK_STEP, Pairs, Span, cached_columns, fill_block, list_rows,
 )
 from clusterx._kernels.picking cimport FEW_COLUMNS, FEW_NEIGHBORS, FEW_PITCH, pad_line, pick_nearest
 from clusterx._kernels.runtime cimport (
@@ -126,9 +126,10 @@ cdef inline void match_task(void* context, Py_ssize_t block, Worker* worker) noe
 
 cdef inline void band_task(void* context, Py_ssize_t block, Worker* worker) noexcept nogil:
     cdef Sweep* sweep = <Sweep*>context
+    cdef Py_ssize_t step = min(cached_columns(sweep.pairs), <int>MOST_COLUMNS)
     cdef Span columns = Span(0, 0)
     while columns.end < sweep.pairs.n_columns and not worker.alone.signals.stopped:
-        columns = Span(columns.end, min(columns.end + MOST_COLUMNS, sweep.pairs.n_columns))
+        columns = Span(columns.end, min(columns.end + step, sweep.pairs.n_columns))
         sweep_block(sweep, block, columns, worker)
     count_steps(&worker.alone, rows_in(sweep, block) * sweep.counts_rows)
 
@@ -177,7 +178,7 @@ cdef inline void find_neighbors(
     sweep.counts_rows = counts_rows
     sweep.block = min(
         round_up(n // (12 * team.n_threads) + 1, BLOCK_STEP), <int>MOST_COLUMNS,
-        cached_columns(pairs),
+        cached_columns(pairs) if is_mutual else max(cached_columns(pairs), <int>BAND_ROWS),
     )
     sweep.n_blocks = ceil_div(n, sweep.block)
     sweep.scratch_bytes = round_up(BLOCK_ROWS * PITCH * sizeof(real) + pairs.scratch_bytes, 64)

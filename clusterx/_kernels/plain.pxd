@@ -9,7 +9,7 @@ from libc.math cimport INFINITY
 from numpy cimport (
     NPY_ARRAY_WRITEABLE, NPY_FLOAT32, NPY_FLOAT64, PyArray_CheckExact, PyArray_CLEARFLAGS,
     PyArray_DATA, PyArray_DIMS, PyArray_EMPTY, PyArray_ISBEHAVED_RO, PyArray_NDIM, PyArray_STRIDES,
-    PyArray_TYPE, ndarray, npy_intp,
+    PyArray_TYPE, PyArray_ZEROS, ndarray, npy_intp,
 )
 
 from clusterx._kernels.entries cimport Dense, Extent, FindExtent
@@ -67,14 +67,10 @@ cdef inline View view_of(array) noexcept:
     return view
 
 
-cdef inline Dense in_order(View view, Arena* arena) noexcept nogil:
+cdef inline Dense copied_to(View view, void* copy) noexcept nogil:
     cdef Dense rows = view.rows
     cdef Py_ssize_t row, column, cell
-    cdef void* copy
-    if view.is_ready:
-        return rows
-    copy = allocate(arena, rows.n * rows.width, 4 if rows.is_float32 else 8)
-    for row in range(0 if arena.failed else rows.n):
+    for row in range(0 if copy == NULL else rows.n):
         for column in range(rows.width):
             cell = row * view.row_step + column * view.column_step
             if rows.is_float32:
@@ -83,6 +79,13 @@ cdef inline Dense in_order(View view, Arena* arena) noexcept nogil:
                 (<double*>copy)[row * rows.width + column] = (<const double*>rows.values)[cell]
     rows.values = copy
     return rows
+
+
+cdef inline Dense in_order(View view, Arena* arena) noexcept nogil:
+    cdef Dense rows = view.rows
+    if view.is_ready:
+        return rows
+    return copied_to(view, allocate(arena, rows.n * rows.width, 4 if rows.is_float32 else 8))
 
 
 cdef inline bint is_finite(
@@ -101,14 +104,22 @@ cdef inline ndarray new_array(Py_ssize_t n_rows, Py_ssize_t width, int kind):
     return PyArray_EMPTY(1 + (width >= 0), shape, kind, False)
 
 
+cdef inline ndarray new_zeros(npy_intp n, int kind):
+    return PyArray_ZEROS(1, &n, kind, False)
+
+
 cdef inline int kind_of(Dense rows) noexcept:
     return NPY_FLOAT32 if rows.is_float32 else NPY_FLOAT64
 
 
+cdef inline void freeze_array(value) noexcept:
+    if isinstance(value, ndarray):
+        PyArray_CLEARFLAGS(<ndarray>value, NPY_ARRAY_WRITEABLE)
+
+
 cdef inline int freeze_arrays(dict fields) except -1:
     for value in fields.values():
-        if isinstance(value, ndarray):
-            PyArray_CLEARFLAGS(<ndarray>value, NPY_ARRAY_WRITEABLE)
+        freeze_array(value)
     return 0
 
 

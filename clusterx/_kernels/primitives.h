@@ -85,13 +85,14 @@ PRIMITIVE vec vabs(vec a) { return as_vec(as_bits(a) & ((word)-1 >> 1)); }
 
 #if VEC_BYTES == 64
 #define FIRST(n) _bzhi_u32(0xffff, (unsigned)(n))
-#define LESS(a, b) BY_REAL(_mm512_cmp_ps_mask, _mm512_cmp_pd_mask)(a, b, _CMP_LT_OQ)
+#define IS(a, b, how) BY_REAL(_mm512_cmp_ps_mask, _mm512_cmp_pd_mask)(a, b, _CMP_##how##_OQ)
 PRIMITIVE vec load_first(const real *p, int n) { return X86_REAL(maskz_loadu)(FIRST(n), p); }
 PRIMITIVE void store_first(real *p, vec v, int n) { X86_REAL(mask_storeu)(p, FIRST(n), v); }
 PRIMITIVE wide wide_load_first(const double *p, int n) { return X86(maskz_loadu_pd)(FIRST(n), p); }
 PRIMITIVE half_vec half_first(const float *p, int n) { return _mm256_maskz_loadu_ps(FIRST(n), p); }
-PRIMITIVE unsigned less_mask(vec a, vec b) { return LESS(a, b); }
-PRIMITIVE vec if_less(vec a, vec b, vec x, vec y) { return X86_REAL(mask_blend)(LESS(a, b), y, x); }
+PRIMITIVE unsigned less_mask(vec a, vec b) { return IS(a, b, LT); }
+PRIMITIVE vec if_less(vec a, vec b, vec x, vec y) { return X86_REAL(mask_blend)(IS(a, b, LT), y, x); }
+PRIMITIVE vec if_equal(vec a, vec b, vec x, vec y) { return X86_REAL(mask_blend)(IS(a, b, EQ), y, x); }
 #else
 #if VEC_BYTES == 32
 #define FIRST(n) ((__m256i)((ints){0, 1, 2, 3, 4, 5, 6, 7} < (n)))
@@ -117,10 +118,10 @@ PRIMITIVE unsigned less_mask(vec a, vec b) {
     return mask;
 }
 #endif
-PRIMITIVE vec if_less(vec a, vec b, vec x, vec y) {
-    bits mask = VEC_BYTES ? (bits)(a < b) : -(bits)(a < b);
-    return as_vec((mask & as_bits(x)) | (~mask & as_bits(y)));
-}
+#define BLEND(holds) bits mask = VEC_BYTES ? (bits)(holds) : -(bits)(holds); \
+    return as_vec((mask & as_bits(x)) | (~mask & as_bits(y)))
+PRIMITIVE vec if_less(vec a, vec b, vec x, vec y) { BLEND(a < b); }
+PRIMITIVE vec if_equal(vec a, vec b, vec x, vec y) { BLEND(a == b); }
 #endif
 
 #ifdef X86
@@ -195,6 +196,9 @@ PRIMITIVE vec from_integers(vec v) { return CONVERT((ints)as_bits(v), vec); }
 #if VEC_BYTES >= 32 && REAL_BITS == 32
 PRIMITIVE vec order_min(vec a, vec b) { return (vec)X86(min_epi32)((longs)a, (longs)b); }
 PRIMITIVE vec order_max(vec a, vec b) { return (vec)X86(max_epi32)((longs)a, (longs)b); }
+#elif VEC_BYTES == 64
+PRIMITIVE vec order_min(vec a, vec b) { return (vec)X86(min_epi64)((longs)a, (longs)b); }
+PRIMITIVE vec order_max(vec a, vec b) { return (vec)X86(max_epi64)((longs)a, (longs)b); }
 #else
 #define order_min vmin
 #define order_max vmax

@@ -28,15 +28,16 @@ cdef bint link_rows(
 
 
 cdef bint link_in_cache(
-    const Pairs* pairs, const double* weights, int method, double unit, bint are_squares,
+    const Pairs* pairs, const double* weights, int method, double unit, Py_ssize_t width,
     Team* team, double* matrix,
 ) noexcept nogil:
-    """The same for a few rows. A method that works on squares may be given those."""
+    """The same for a few rows. Give a `width` if the source has squares between points."""
     cdef Clusters clusters
+    cdef bint sorts
     clusters.method, clusters.n = <Method>method, pairs.n_rows
     begin_merging(&clusters, team)
-    merge_in_cache(&clusters, pairs, weights, unit, are_squares)
-    return write_merges(&clusters, False, matrix)
+    sorts = merge_in_cache(&clusters, pairs, weights, unit, width)
+    return write_merges(&clusters, sorts, matrix)
 
 
 LINK_ROWS, LINK_IN_CACHE = offered(<void*>link_rows), offered(<void*>link_in_cache)
@@ -61,7 +62,7 @@ cdef class RowCall(Call):
     cdef bint run(self, Team* team) noexcept nogil:
         if self.most_held == 0:
             return link_in_cache(
-                self.pairs, self.weights, self.method, self.unit, False, team, &self.matrix[0, 0]
+                self.pairs, self.weights, self.method, self.unit, 0, team, &self.matrix[0, 0]
             )
         return link_rows(
             self.pairs, self.weights, self.method, self.unit, self.most_held, team,

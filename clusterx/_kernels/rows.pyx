@@ -1,7 +1,8 @@
-"""Passes over a table's rows: the range of its values, rows of length 1, and rows from columns."""
+"""Passes over a table's rows: the range of its values, unit rows, and copies."""
 
 from libc.math cimport INFINITY, frexp, ldexp, sqrt
 from libc.stdint cimport int64_t
+from libc.string cimport memcpy
 
 from clusterx._kernels.entries cimport Dense, Extent, offered
 from clusterx._kernels.runtime cimport (
@@ -125,21 +126,29 @@ ctypedef struct Frame:  # a value becomes value x unit - origin - mean
     double mean
 
 
+cdef inline wide add_powers(
+    wide totals, const real* cells, Frame frame, bint squares
+) noexcept nogil:
+    cdef wide shifted = (
+        widen_load(<const float*>cells) if sizeof(real) == 4 else wide_load(<const double*>cells)
+    ) * wide_splat(frame.unit) - wide_splat(frame.origin) - wide_splat(frame.mean)
+    return wide_fmadd(shifted, shifted, totals) if squares else totals + shifted
+
+
 cdef inline double sum_of_powers(
     const real* row, Py_ssize_t n, Frame frame, bint squares
 ) noexcept nogil:
-    cdef wide totals = wide_splat(0), shifted
+    cdef wide even = wide_splat(0), odd = wide_splat(0)
     cdef Py_ssize_t column = 0
     cdef double total = 0, value
     if n >= 2 * WIDE_LANES:
-        while column + WIDE_LANES <= n:
-            shifted = (
-                widen_load(<float*>row + column) if sizeof(real) == 4
-                else wide_load(<double*>row + column)
-            ) * wide_splat(frame.unit) - wide_splat(frame.origin) - wide_splat(frame.mean)
-            totals = wide_fmadd(shifted, shifted, totals) if squares else totals + shifted
-            column += WIDE_LANES
-        total = wide_sum(totals)
+        while column + 2 * WIDE_LANES <= n:
+            even = add_powers(even, row + column, frame, squares)
+            odd = add_powers(odd, row + column + WIDE_LANES, frame, squares)
+            column += 2 * WIDE_LANES
+        if column + WIDE_LANES <= n:
+            even, column = add_powers(even, row + column, frame, squares), column + WIDE_LANES
+        total = wide_sum(even + odd)
     while column < n:
         value = row[column] * frame.unit - frame.origin - frame.mean
         total += value * value if squares else value
@@ -215,7 +224,8 @@ def scale_rows(
         lengths[:] = 0
         return
     job = Scaling(
-        &values[0], NULL, n_rows, width, BLOCK_VALUES // (width + 8) + 1, centers, NULL, &lengths[0]
+        &values[0], NULL, n_rows, width, min(BLOCK_VALUES // (width + 8), n_rows // 4) + 1, centers,
+        NULL, &lengths[0],
     )
     if offsets is not None:
         job.offsets = &offsets[0]
@@ -286,3 +296,34 @@ def rows_from_columns(const real[:, :] columns, real[:, ::1] rows, Monitor monit
         round_up(BLOCK_VALUES // rows.shape[1] + 1, PANEL),
     )
     return scanned(&job.scan, turn_task, ceil_div(job.n_rows, job.block_rows), monitor)
+
+
+ctypedef struct Taking:
+    const real* values
+    const int64_t* rows
+    Py_ssize_t n_rows
+    Py_ssize_t width
+    Py_ssize_t block_rows
+    real* out
+
+
+cdef void take_task(void* context, Py_ssize_t block, Worker* worker) noexcept nogil:
+    cdef Taking job = (<Taking*>context)[0]
+    cdef Py_ssize_t i
+    for i in range(block * job.block_rows, min((block + 1) * job.block_rows, job.n_rows)):
+        memcpy(
+            job.out + i * job.width, job.values + job.rows[i] * job.width, job.width * sizeof(real)
+        )
+
+
+def take_rows(
+    const real[:, ::1] values, const int64_t[::1] rows, real[:, ::1] out, Monitor monitor
+):
+    cdef Py_ssize_t width = values.shape[1]
+    # Threads that share a huge page would wait for each other to clear it.
+    cdef Taking job = Taking(
+        &values[0, 0], &rows[0], rows.shape[0], width, 4 * BLOCK_VALUES // width + 1, &out[0, 0]
+    )
+    with nogil:
+        run_tasks(&monitor.team, take_task, &job, ceil_div(job.n_rows, job.block_rows))
+    monitor.raise_if_stopped()

@@ -56,6 +56,7 @@ cdef inline void set_in_line(real* line, size_t place, real value) noexcept nogi
     """By a whole vector, which a load can take over at once. It would wait for a lone value."""
     cdef real* start = line + place // LANES * LANES
     cdef vec gaps = vabs(lane_numbers() - splat(<real><int>(place % LANES)))
+    # With `if_equal`, GCC would make it a masked store.
     store(start, if_less(splat(0), gaps, load(start), splat(value)))
 
 

@@ -23,6 +23,10 @@ ctypedef struct Filling:
     char* scratch
 
 
+cdef inline Py_ssize_t pitch_of(Py_ssize_t n) noexcept nogil:
+    return round_up(n, 8) | 8  # odd, in cache lines
+
+
 cdef inline void square_task(void* context, Py_ssize_t block, Worker* worker) noexcept nogil:
     cdef const Filling* job = <Filling*>context
     cdef Py_ssize_t n = job.square.n, pitch = job.square.pitch, row
@@ -41,7 +45,7 @@ cdef inline void square_task(void* context, Py_ssize_t block, Worker* worker) no
 
 cdef inline Square new_square(const Pairs* pairs, Team* team, Arena* arena) noexcept nogil:
     """From a float64 source. Afterwards check the arena, and whether the call has ended."""
-    cdef Py_ssize_t n = pairs.n_rows, pitch = round_up(n, 8) | 8  # odd, in cache lines
+    cdef Py_ssize_t n = pairs.n_rows, pitch = pitch_of(n)
     cdef Py_ssize_t n_bytes = round_up(pairs.scratch_bytes, 64)
     cdef Filling job = Filling(
         Square(n, pitch, <double*>allocate(arena, n * pitch, 8)), pairs, n_bytes,

@@ -7,6 +7,4 @@ def select(
     allows_root: bool,
     least_height: float,
     most_size: float,
-    labels: Array,
-    scores: Array,
-) -> int: ...
+) -> tuple[Array, int, Array, Array]: ...

@@ -2,9 +2,12 @@
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
+from numpy cimport NPY_FLOAT64, NPY_INT32, import_array
 
-from clusterx._kernels.hierarchy cimport Merge, merges_of, size_of
+from clusterx._kernels.arrays cimport doubles, int32s
+from clusterx._kernels.hierarchy cimport Merge, size_of
 from clusterx._kernels.numbering cimport number_by_first_row
+from clusterx._kernels.plain cimport new_array
 from clusterx._kernels.runtime cimport Arena, allocate, release
 
 
@@ -33,6 +36,8 @@ ctypedef struct Rules:
     bint allows_root
     double least_height
     double most_size
+
+import_array()
 
 
 cdef inline bint is_level(
@@ -160,13 +165,16 @@ cdef void score_rows(
 
 
 def select(
-    const double[:, ::1] matrix, Py_ssize_t least_size, bint takes_leaves, bint allows_root,
-    double least_height, double most_size, int32_t[::1] labels, double[:, ::1] scores,
+    matrix, Py_ssize_t least_size, bint takes_leaves, bint allows_root,
+    double least_height, double most_size,
 ):
-    """For two rows or more. Write labels, probabilities and outlier scores, and return k."""
-    cdef const Merge* merges = merges_of(matrix)
+    """For two rows or more: labels, their number, probabilities and outlier scores."""
+    cdef const Merge* merges = <const Merge*>doubles(matrix)
     cdef Rules rules = Rules(takes_leaves, allows_root, least_height, most_size)
-    cdef Py_ssize_t n = labels.shape[0], k = 0
+    cdef Py_ssize_t n = len(matrix) + 1, k = 0
+    numbers, scores = new_array(n, -1, NPY_INT32), new_array(2, n, NPY_FLOAT64)
+    cdef int32_t* labels = int32s(numbers)
+    cdef double* probabilities = doubles(scores)
     cdef Arena arena = Arena(NULL, False)
     cdef Condensed tree = Condensed(
         n, <int32_t*>allocate(&arena, 2 * n, sizeof(int32_t)),
@@ -178,9 +186,9 @@ def select(
             condense(&tree, merges, least_size)
             measure(&tree, merges[n - 2].height if merges[n - 2].height else 1)
             choose(&tree, rules)
-            score_rows(&tree, rules, &labels[0], &scores[0, 0], &scores[1, 0])
-            k = number_by_first_row(&labels[0], n, tree.owners, tree.count)
+            score_rows(&tree, rules, labels, probabilities, probabilities + n)
+            k = number_by_first_row(labels, n, tree.owners, tree.count)
     release(&arena)
     if arena.failed:
         raise MemoryError
-    return k
+    return numbers, k, scores[0], scores[1]

@@ -1,9 +1,9 @@
 """The consumer that writes tiles out, as a matrix or in condensed form."""
 
-from cython cimport floating
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
+from clusterx._kernels.arrays cimport address_of
 from clusterx._kernels.entries cimport offered
 from clusterx._kernels.pairs cimport (
     BAND_ROWS, STORE_COST, Pairs, Span, list_rows, pairs_of, row_offset,
@@ -17,6 +17,7 @@ from clusterx._kernels.vector cimport ceil_div, round_up
 cdef enum:
     STAGED_COLUMNS = 256
     TASKS_PER_THREAD = 4
+    STAIR_ROWS = 18
 
 cdef double TILE_COST = 1e8  # multiply-adds between two looks at the stop flag
 
@@ -79,16 +80,42 @@ cdef void store_by_row(
         out.pairs.fill(out.pairs, listed + row - rows.start, 1, columns, &line, scratch)
 
 
+cdef void store_tile(
+    const Output* out, Span rows, const int64_t* listed, Span columns, char* scratch
+) noexcept nogil:
+    cdef const Pairs* pairs = out.pairs
+    cdef void* lines[BAND_ROWS]
+    cdef Py_ssize_t row
+    if out.itemsize != pairs.itemsize or (out.is_condensed and columns.start < rows.end):
+        store_staged(out, rows, listed, columns, scratch)
+        return
+    for row in range(rows.start, rows.end):
+        lines[row - rows.start] = place_of(out, row, columns.start)
+    pairs.fill(pairs, listed, rows.end - rows.start, columns, lines, scratch)
+
+
+cdef void store_stairs(
+    const Output* out, Span rows, const int64_t* listed, Span columns, char* scratch
+) noexcept nogil:
+    """For a tile that crosses the diagonal, below which nothing is wanted."""
+    cdef Py_ssize_t step = out.pairs.column_step, end = min(rows.end, columns.end)
+    cdef Span stair = Span(rows.start, rows.start)
+    while stair.end < end:
+        stair = Span(stair.end, min(max(stair.end + STAIR_ROWS, columns.start), end))
+        columns.start = max(columns.start, stair.start // step * step)
+        store_tile(out, stair, listed + stair.start - rows.start, columns, scratch)
+
+
 cdef void store_task(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
     cdef const Output* out = <Output*>context
     cdef const Pairs* pairs = out.pairs
     cdef char* scratch = out.scratch + worker.slot * out.scratch_bytes
-    cdef Py_ssize_t first_row = index // out.n_parts * out.band_rows, row
+    cdef Py_ssize_t first_row = index // out.n_parts * out.band_rows
     cdef Span rows = Span(first_row, min(first_row + out.band_rows, out.n_rows))
     cdef Py_ssize_t start = index % out.n_parts * out.part_columns
     cdef Py_ssize_t end = min(start + out.part_columns, pairs.n_columns)
     cdef Span columns
-    cdef void* lines[BAND_ROWS]
+    cdef bint crosses
     cdef int64_t[BAND_ROWS] listed
     list_rows(rows, listed)
     if out.is_upper:
@@ -97,13 +124,14 @@ cdef void store_task(void* context, Py_ssize_t index, Worker* worker) noexcept n
         columns = Span(start, min(start + pairs.tile_columns, end))
         if out.is_condensed and pairs.pick == NULL and out.itemsize == pairs.itemsize:
             store_by_row(out, rows, listed, columns, scratch)
-        elif out.itemsize != pairs.itemsize or (out.is_condensed and start < rows.end):
-            columns.end = min(columns.end, start + STAGED_COLUMNS)
-            store_staged(out, rows, listed, columns, scratch)
         else:
-            for row in range(rows.start, rows.end):
-                lines[row - rows.start] = place_of(out, row, start)
-            pairs.fill(pairs, listed, rows.end - rows.start, columns, lines, scratch)
+            crosses = out.is_upper and start < rows.end
+            if out.itemsize != pairs.itemsize or (out.is_condensed and crosses):
+                columns.end = min(columns.end, start + STAGED_COLUMNS)
+            if crosses:
+                store_stairs(out, rows, listed, columns, scratch)
+            else:
+                store_tile(out, rows, listed, columns, scratch)
         start = columns.end
         if start < end and should_stop(&worker.alone):
             return
@@ -161,16 +189,16 @@ cdef bint store_all(
 STORE_PAIRS = offered(<void*>store_all)
 
 
-def store_pairs(source, floating[::1] values, bint is_condensed, bint is_upper, Monitor monitor):
+def store_pairs(source, out, bint is_condensed, bint is_upper, Monitor monitor):
+    """`out` is contiguous and writable."""
     cdef const Pairs* pairs = pairs_of(source)
+    cdef void* values = <void*>address_of(out)
+    cdef Py_ssize_t n_values = out.size, size = out.itemsize
     cdef bint has_memory
-    if values.shape[0] == 0:
+    if n_values == 0:
         return
     with nogil:
-        has_memory = store_all(
-            pairs, &values[0], values.shape[0], sizeof(floating), is_condensed, is_upper,
-            &monitor.team
-        )
+        has_memory = store_all(pairs, values, n_values, size, is_condensed, is_upper, &monitor.team)
     monitor.raise_if_stopped()
     if not has_memory:
         raise MemoryError

@@ -3,8 +3,11 @@
 from libc.math cimport INFINITY, NAN, sqrt
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
+from numpy cimport NPY_INT32, NPY_INT64, import_array
 
+from clusterx._kernels.arrays cimport int32s, int64s
 from clusterx._kernels.pairs cimport Pairs, Span, fill_block, list_rows, pairs_of
+from clusterx._kernels.plain cimport new_array
 from clusterx._kernels.runtime cimport (
     Arena, Monitor, Worker, allocate, count_steps, release, run_work, should_stop,
 )
@@ -19,6 +22,8 @@ from clusterx._kernels.vector cimport (
 cdef enum:
     AHEAD = 12  # rows measured before it is known whether one of them founds a cluster
     COLUMNS = 2048
+
+import_array()
 
 
 def follow_leaders(
@@ -146,17 +151,17 @@ cdef void spread_task(void* context, Py_ssize_t block, Worker* worker) noexcept 
     job.farthest[block] = largest_lane(largest)
 
 
-def spread_centers(
-    source, double theta, int64_t[::1] centers, int32_t[::1] labels, Monitor monitor
-):
-    """Max-min from `centers[0]`. Return the number of centres, and the threshold."""
+def spread_centers(source, double theta, int64_t first, Monitor monitor):
+    """Max-min: the labels, the centres' rows, and the threshold."""
     cdef Pairs* pairs = pairs_of(source)
     cdef Py_ssize_t n = pairs.n_rows, n_blocks = ceil_div(n, COLUMNS), k = 0, best, i
     cdef Py_ssize_t n_bytes = round_up(COLUMNS * sizeof(double) + pairs.scratch_bytes, 64)
+    labels = new_array(n, -1, NPY_INT32)
     cdef Arena arena = Arena(NULL, False)
+    cdef int64_t* centers = <int64_t*>allocate(&arena, n, sizeof(int64_t))
     cdef Spread job = Spread(
-        pairs, centers[0], 0, <double*>allocate(&arena, round_up(n, LANES), sizeof(double)),
-        &labels[0], <double*>allocate(&arena, n_blocks, sizeof(double)), n_bytes,
+        pairs, first, 0, <double*>allocate(&arena, round_up(n, LANES), sizeof(double)),
+        int32s(labels), <double*>allocate(&arena, n_blocks, sizeof(double)), n_bytes,
         <char*>allocate(&arena, monitor.team.n_threads, n_bytes),
     )
     cdef double threshold = 0
@@ -177,6 +182,10 @@ def spread_centers(
             job.center = best * COLUMNS + first_at(
                 job.distances + best * COLUMNS, job.farthest[best]
             )
-    release(&arena)
-    monitor.raise_if_stopped()
-    return k, threshold
+    try:
+        monitor.raise_if_stopped()
+        rows = new_array(k, -1, NPY_INT64)
+        memcpy(int64s(rows), centers, k * sizeof(int64_t))
+    finally:
+        release(&arena)
+    return labels, rows, threshold

@@ -274,9 +274,12 @@ cdef inline void accumulate(
 
 
 cdef inline void square_gaps_unpacked(
-    const real* x, const real* rows, Py_ssize_t width, vec* sums
+    const real* x, const real* rows, Py_ssize_t width, bint are_far, vec* sums
 ) noexcept nogil:
-    """What `accumulate` gives for one row and PANEL consecutive ones, which need no panel."""
+    """What `accumulate` gives for one row and PANEL consecutive ones, which need no panel.
+
+    Rows that `are_far` are too many to be in cache.
+    """
     cdef vec[PANEL_VECS] running
     cdef vec[LANES] gaps, by_column
     cdef Py_ssize_t column = 0, ahead
@@ -290,7 +293,7 @@ cdef inline void square_gaps_unpacked(
         for v in range(PANEL_VECS):
             for lane in range(LANES):
                 gaps[lane] = load(rows + (v * LANES + lane) * width + column) - own
-                if width > LONG_ROW:
+                if are_far and width > LONG_ROW:
                     prefetch(rows + (v * LANES + lane) * width + column + ahead)
             store_transposed(gaps, LANES, <real*>by_column, LANES)
             for lane in range(LANES):

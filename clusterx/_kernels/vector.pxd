@@ -32,7 +32,10 @@ cdef extern from "primitives.h" nogil:
     vec vsqrt(vec a)
     vec vmin(vec a, vec b)  # b where either is NaN
     vec vmax(vec a, vec b)  # b where either is NaN
+    vec order_min(vec a, vec b)  # vmin on more execution units; two negative values may swap
+    vec order_max(vec a, vec b)
     vec if_less(vec a, vec b, vec then, vec otherwise)
+    vec if_equal(vec a, vec b, vec then, vec otherwise)
     unsigned less_mask(vec a, vec b)  # a bit per lane
     vec spread_least(vec v)  # to every lane
     vec lookup(const real* table, Py_ssize_t n, const int32_t* places)  # may read to 32 ceil(n/32)
@@ -53,8 +56,6 @@ cdef extern from "primitives.h" nogil:
     # For float32 variants only. In the products, each lane holds packed integers.
     const bint FAST_SHORTS
     const bint HAS_VNNI  # which the last two products need
-    vec order_min(vec a, vec b)  # vmin on more execution units; two negative values may swap
-    vec order_max(vec a, vec b)
     vec narrow(wide low, wide high)
     vec from_integers(vec int32_lanes)
     vec add_short_products(vec int32_sums, vec int16_pairs, vec other_int16_pairs)

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from clusterx._base.types import Array, Labels
 from clusterx._kernels import stability
 
@@ -21,8 +19,4 @@ def flat_clusters(
     A cluster that splits off under `least_height` gives way to the one that it came from, and one
     of over `most_size` rows to its parts.
     """
-    labels, scores = np.empty(len(matrix) + 1, np.int32), np.empty((2, len(matrix) + 1))
-    k = stability.select(
-        matrix, least_size, takes_leaves, allows_root, least_height, most_size, labels, scores
-    )
-    return labels, k, scores[0], scores[1]
+    return stability.select(matrix, least_size, takes_leaves, allows_root, least_height, most_size)

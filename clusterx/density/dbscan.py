@@ -13,9 +13,10 @@ from clusterx._base.labels import by_first_row
 from clusterx._base.result import Clustering, with_input
 from clusterx._base.steps import Steps, calling, run
 from clusterx._base.types import Array, Bar, Labels, TableLike
+from clusterx._kernels.records import quick
 from clusterx.density._arguments import rows_up_to
 from clusterx.distance._exemplars import Exemplars
-from clusterx.distance._items import as_items, finite_pairs, sweep_cost
+from clusterx.distance._items import Items, as_items, finite_pairs, sweep_cost
 from clusterx.distance._search import MAX_ROWS, suits_tree
 from clusterx.distance._twins import without_twins
 from clusterx.distance.metrics import Metric
@@ -25,6 +26,7 @@ _TREE_COST = 1000  # per row, in multiply-adds
 _WEIGHT_ROUNDING = 1e-12
 
 
+@quick
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class DBSCANResult(Clustering):
     """Clusters of core rows, each with the other rows that are nearest to it and within `eps`.
@@ -135,9 +137,25 @@ def dbscan_steps(
             )
         if not weights.all():
             members, weights = items.take(np.flatnonzero(weights)), weights[weights > 0]
-    pairs = finite_pairs(members, job)
-    by_tree = suits_tree(pairs, members, more_columns=_MORE_TREE_COLUMNS)
-    work = _TREE_COST * members.n_rows if by_tree else sweep_cost(pairs)
+    labels, core = yield from dense_clusters(members, eps, min_samples, weights, job)
+    k = int(labels[labels.argmax()]) + 1
+    core_rows = core.nonzero()[0] if k else np.zeros(1, np.int64)
+    exemplars = Exemplars.of(members, core_rows, job)
+    if members is not items or exemplars.rounds_differently:
+        nearest, distances = exemplars.nearest_to_own(items, job)
+        labels, k = by_first_row(np.where(distances <= eps, labels[core_rows[nearest]], -1))
+        core = np.zeros(items.n_rows, bool)
+        core[exemplars.rows] = k > 0
+    return DBSCANResult(labels, k, core, eps, min_samples, exemplars)
+
+
+def dense_clusters(
+    items: Items, eps: float, min_samples: int, weights: Array | None, job: Job
+) -> Steps[tuple[Labels, Array]]:
+    """The labels, and which rows are core. Weights are above 0."""
+    pairs = finite_pairs(items, job)
+    by_tree = suits_tree(pairs, items, more_columns=_MORE_TREE_COLUMNS)
+    work = _TREE_COST * pairs.n_rows if by_tree else sweep_cost(pairs)
     yield work
 
     places = None
@@ -151,15 +169,4 @@ def dbscan_steps(
     with job.showing("dbscan", "rows", pairs.n_rows):
         yield calling(call, work)
     call.check()
-    del call, pairs
-    if places is not None:
-        labels, core = labels[places], core[places]
-    k = int(labels[labels.argmax()]) + 1
-    core_rows = core.nonzero()[0] if k else np.zeros(1, np.int64)
-    exemplars = Exemplars.of(members, core_rows, job)
-    if members is not items or exemplars.rounds_differently:
-        nearest, distances = exemplars.nearest_to_own(items, job)
-        labels, k = by_first_row(np.where(distances <= eps, labels[core_rows[nearest]], -1))
-        core = np.zeros(items.n_rows, bool)
-        core[exemplars.rows] = k > 0
-    return DBSCANResult(labels, k, core, eps, min_samples, exemplars)
+    return (labels, core) if places is None else (labels[places], core[places])

@@ -13,9 +13,12 @@ from clusterx._base.job import Job
 from clusterx._base.labels import by_first_row, components
 from clusterx._base.moments import weighted_median
 from clusterx._base.result import Clustering, with_input
+from clusterx._base.steps import run
 from clusterx._base.summaries import center_columns
 from clusterx._base.types import Array, Bar, Floats, Labels, TableLike
-from clusterx.density.dbscan import dbscan
+from clusterx._kernels.records import quick
+from clusterx.density.dbscan import dense_clusters
+from clusterx.distance._items import Items
 from clusterx.distance._spacing import spacing
 
 _MOST_UNBINNED = 2000
@@ -24,6 +27,7 @@ _NOISE_SHARE = 0.2  # of the median density
 _SAME_ATTRACTOR = 0.5  # of the bandwidth
 
 
+@quick
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class DenclueResult(Clustering):
     """Clusters of the rows that climb to the same peaks. A density is a sum of kernels of height 1.
@@ -124,7 +128,7 @@ def denclue(
         arguments.positive_number(bandwidth, "bandwidth"),
         bins.column_ends(table, job),
     )
-    if not (highs / 2 - lows / 2).max() < 1e15 * bandwidth:
+    if not (highs - lows).max() < 1e15 * bandwidth:
         raise ValueError(
             f"X spans over 1e15 bandwidths of {bandwidth:g}, which float64 cannot tell apart"
         )
@@ -158,9 +162,8 @@ def _linked(points: Array, step: float, job: Job) -> Array:
     """For each point, the first one that a chain of such steps leads to."""
     if not len(points):
         return np.empty(0, np.intp)
-    labels = dbscan(
-        points, step, min_samples=1, metric="euclidean", n_threads=job.requested_threads
-    ).labels
+    items, quiet = Items(as_table(points, "X", job), "euclidean"), job.quiet()
+    labels = run(dense_clusters(items, step, 1, None, quiet), quiet)[0]
     # Clusters are numbered by their first rows, so the highest label so far rises at each of those.
     firsts: Array = np.maximum.accumulate(labels).searchsorted(labels)
     return firsts

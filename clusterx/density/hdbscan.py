@@ -10,6 +10,7 @@ from clusterx._base.job import Job
 from clusterx._base.result import Clustering, with_input
 from clusterx._base.steps import run, running
 from clusterx._base.types import Array, Bar, Floats, TableLike
+from clusterx._kernels.records import quick
 from clusterx.density._arguments import rows_up_to
 from clusterx.density._condensed import flat_clusters
 from clusterx.density._edges import EDGE
@@ -27,6 +28,7 @@ _ROWS_IN_CACHE = {True: 256, False: 1000}  # by whether a tree would do
 _TREE_COST = 2000  # per row, in multiply-adds
 
 
+@quick
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class HDBSCANResult(Clustering):
     """The clusters that last longest as the density rises.

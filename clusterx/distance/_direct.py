@@ -1,6 +1,7 @@
 """Distances between small arrays in one kernel call: see _kernels/direct.pyx."""
 
 import functools
+from typing import Any
 
 import numpy as np
 
@@ -38,6 +39,14 @@ def measurer_for(
 
 
 similarity_measurer_for = functools.partial(measurer_for, is_similarity=True)
+
+
+@functools.lru_cache(256)
+def source_for(metric: str, dtype: np.dtype[Any], width: int) -> tuple[Any, ...] | None:
+    if metric not in _recipes.PASSING_ON_FAULTS:
+        return None
+    kind = _kernels.load("dense_pairs", dtype.itemsize).DensePairs
+    return kind, _recipes.of_gaps(metric, width), *_recipes.SAFE_TO_SQUARE[dtype]
 
 
 def plainly_nearest(X: TableLike, centers: Array) -> Labels | None:

@@ -1,5 +1,6 @@
 """The Python face of the tile engine."""
 
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -8,11 +9,14 @@ import numpy as np
 from clusterx import _kernels
 from clusterx._base.job import Job
 from clusterx._base.types import Array
-from clusterx._kernels import store
+from clusterx._kernels import direct, store
+from clusterx._kernels.records import quick
 
+_COST_TO_PACK = 24  # per cell, in multiply-adds
 _COST_TO_MIRROR = 100  # a cheaper distance is computed faster than it is copied across
 
 
+@quick
 class Recipe(NamedTuple):
     """How the kernel turns two prepared rows into a distance: see _kernels/metrics.pxd."""
 
@@ -32,6 +36,7 @@ class Recipe(NamedTuple):
     parameters: Array | None = None
 
 
+@quick
 class Prepared(NamedTuple):
     """Two tables as a metric needs them. They are one array if the tables were."""
 
@@ -40,6 +45,7 @@ class Prepared(NamedTuple):
     recipe: Recipe
 
 
+@quick
 class Pairs(NamedTuple):
     """A source of tiles, for any consumer."""
 
@@ -61,27 +67,34 @@ class Pairs(NamedTuple):
 def dense_pairs(prepared: Prepared, dtype: np.dtype[Any], job: Job) -> Pairs:
     x, y, recipe = prepared
     kernel = _kernels.load("dense_pairs", x.itemsize)
-    source = kernel.DensePairs(x, y, recipe, job.sized(store.store_cost * y.size))
+    source = kernel.DensePairs(x, y, recipe, job.sized(_COST_TO_PACK * y.size))
     may_be_nan = recipe.n_mask_words > 0 or recipe.sum == "capped_gaps_over_use"
     return Pairs(source, len(x), len(y), dtype, x is y, may_be_nan, None, prepared)
 
 
 def store_pairs(pairs: Pairs, out: Array, job: Job) -> None:
-    """Fill a 1-D array in condensed order, or a matrix with its first rows."""
+    """Fill a contiguous array: in condensed order if it is 1-D, or else with its first rows."""
     # A lone row still pays for packing the other side.
     n_pairs = out.size + 8 * max(pairs.n_rows, pairs.n_columns)
     job.sized(n_pairs * ((cost := pairs.pair_cost) + store.store_cost))
     mirrors = (
         pairs.is_symmetric and cost >= _COST_TO_MIRROR and out.shape == (pairs.n_rows, pairs.n_rows)
     )
-    is_condensed, values = out.ndim == 1, out.view(np.ndarray)
-    store.store_pairs(pairs.source, values.ravel(), is_condensed, is_condensed or mirrors, job)
+    store.store_pairs(pairs.source, out, out.ndim == 1, out.ndim == 1 or mirrors, job)
     if mirrors:
-        _kernels.load("condensed", values.itemsize).mirror(values, job)
+        _kernels.load("condensed", out.itemsize).mirror(out, job.sized(store.store_cost * out.size))
+
+
+@functools.lru_cache(256)
+def _multiplier_for(metric: None, itemsize: int, width: int) -> direct.Measurer:
+    load = functools.partial(_kernels.load, itemsize=itemsize)
+    return direct.Measurer(load, store, Recipe("products", 0), None, False, False, (0, math.inf))
 
 
 def row_products(x: Array, y: Array, job: Job) -> Array:
     """``x @ y.T`` such that, unlike with BLAS, a row's bits do not depend on the other rows."""
+    if (found := direct.distances(x, y, None, False, None, _multiplier_for)) is not None:
+        return found
     out = np.empty((len(x), len(y)), x.dtype)
     prepared = Prepared(x, y, Recipe("products", x.shape[1]))
     store_pairs(dense_pairs(prepared, x.dtype, job), out, job)

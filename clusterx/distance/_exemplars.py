@@ -1,6 +1,6 @@
 """Some rows of a fitted table, kept so that new rows can be compared with them."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from clusterx._base.gate import Table, as_table, matched
 from clusterx._base.job import Job
 from clusterx._base.mixed import MixedTable
 from clusterx._base.types import Array, Labels, TableLike
+from clusterx._kernels.records import quick
 from clusterx.distance import _mahalanobis
 from clusterx.distance._items import Items
 from clusterx.distance._matrix import Matrix, distances_to
@@ -17,6 +18,7 @@ from clusterx.distance._sources import read_rows
 from clusterx.distance.metrics import Mahalanobis, Metric
 
 
+@quick
 class Exemplars(NamedTuple):
     """With what the metric learned from the whole table, but never that table or its matrix."""
 
@@ -25,14 +27,14 @@ class Exemplars(NamedTuple):
 
     @classmethod
     def of(cls, items: Items, rows: Array, job: Job) -> Self:
-        data, metric = items.data, items.metric
-        numbers = rows if items.numbers is None else items.numbers[rows]
-        if isinstance(data, Matrix):
+        data, metric, name, numbers, names, are_columns = items.in_float64()
+        numbers = rows if numbers is None else numbers[rows]
+        if type(data) is Matrix:
             return cls(Items(Matrix(np.empty(0), data.n, 0, numbers), metric), numbers)
-        if isinstance(data, MixedTable):
+        if type(data) is MixedTable:
             rows = np.concatenate([rows, _extreme_rows(data)])
-        kept = items.in_float64().data.take(rows)
-        return cls(Items(kept, _learned(items, job), items.name, None, *items[4:]), numbers)
+        metric = metric if type(metric) is str else _learned(items, job)
+        return cls(Items(data.take(rows), metric, name, None, names, are_columns), numbers)
 
     @classmethod
     def of_points(cls, items: Items, points: Array, job: Job) -> Self:
@@ -45,6 +47,19 @@ class Exemplars(NamedTuple):
     def rounds_differently(self) -> bool:
         """Whether a distance to an exemplar may differ in its last digits from that in the fit."""
         return isinstance(self.items.metric, Mahalanobis) or self.items.is_sparse
+
+    def centers(self, dtype: np.dtype[Any]) -> Array | None:
+        """For dense rows of numbers."""
+        table = self.items.dense_table
+        if table is None:
+            return None
+        values: Array = table.values
+        return values if values.dtype is dtype else values.astype(dtype)
+
+    @property
+    def columns(self) -> Columns:
+        data = self.items.data
+        return data.columns if type(data) is Table else None
 
     def queries(self, X: TableLike, job: Job) -> tuple[Items, Items]:
         """New rows, and the exemplars in a form that they can be paired with."""

@@ -13,10 +13,11 @@ from clusterx._base.memory import check_fits
 from clusterx._base.mixed import MixedTable
 from clusterx._base.sparse import SparseRows
 from clusterx._base.types import Array, TableLike
-from clusterx._kernels import store
-from clusterx.distance._engine import Pairs, dense_pairs, store_pairs
+from clusterx._kernels import direct, store
+from clusterx._kernels.records import quick
+from clusterx.distance._direct import source_for
+from clusterx.distance._engine import Pairs, Prepared, store_pairs
 from clusterx.distance._matrix import Matrix, as_matrix, could_be_distances, matrix_pairs
-from clusterx.distance._recipes import as_they_are
 from clusterx.distance._sources import read_rows, table_pairs
 from clusterx.distance.metrics import Mahalanobis, Metric, Minkowski, resolve
 
@@ -25,6 +26,7 @@ LEAST_TO_SQUARE = 1e-12  # in float32, with all the digits of a gap
 _REDUCE_COST = 4  # per distance, in multiply-adds
 
 
+@quick
 class Items(NamedTuple):
     """Distances among them are float64, whatever the input, unless `as_items` is told otherwise."""
 
@@ -46,12 +48,13 @@ class Items(NamedTuple):
 
     @property
     def is_sparse(self) -> bool:
-        return isinstance(self.data, Table) and self.data.is_sparse
+        data = self.data
+        return type(data) is Table and type(data.values) is SparseRows
 
     def in_float64(self) -> Self:
-        if self.data.dtype == FLOAT64 or isinstance(self.data, Matrix):
-            return self
         data = self.data
+        if data.dtype == FLOAT64 or isinstance(data, Matrix):
+            return self
         if type(data) is Table:  # several times quicker than `_replace`
             return type(self)(Table(*data[:3], FLOAT64, *data[4:]), *self[1:])
         return self._replace(data=data._replace(dtype=FLOAT64))
@@ -105,8 +108,8 @@ def as_items(
 
 def finite_pairs(items: Items, job: Job) -> Pairs:
     """The distances among the items, with an error for any that is NaN or infinite."""
-    if prepared := as_they_are(items.data, items.metric):
-        return dense_pairs(prepared, prepared.x.dtype, job)
+    if plain := direct.pairs_among(items, job, source_for, Pairs, Prepared):
+        return plain
     pairs = items.pairs_among(job)
     if pairs.may_be_nan or _may_overflow(items) or may_vanish(items):
         if pairs.dtype != FLOAT64:

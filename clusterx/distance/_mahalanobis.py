@@ -11,6 +11,7 @@ from clusterx._base.gate import Table, as_table, matched
 from clusterx._base.job import Job
 from clusterx._base.scales import check_spreads, check_subtractable
 from clusterx._base.types import Array
+from clusterx._kernels import whitening as kernel
 from clusterx.distance._engine import Prepared, Recipe, row_products
 from clusterx.distance._recipes import both
 
@@ -34,14 +35,9 @@ def learned(y: Table, job: Job) -> Learned:
     return Learned(*_learn(centered, reach, y, job))
 
 
-def _centered(y: Table) -> tuple[Array, Array, Array]:
-    """The mean, the rows about it, and how far each column reaches from it."""
+def _centered(y: Table) -> list[Array]:
     check_subtractable(y)
-    values = converted(y.values, FLOAT64)
-    # From the first row on, a constant column is exactly 0.
-    center = values[0] + np.add.reduce(values - values[0]) / len(values)
-    centered = values - center
-    return center, centered, np.maximum.reduce(np.abs(centered))
+    return kernel.centered(converted(y.values, FLOAT64))
 
 
 def prepare(covariance: Any, x: Table, y: Table, job: Job) -> Prepared:
@@ -63,16 +59,9 @@ def prepare(covariance: Any, x: Table, y: Table, job: Job) -> Prepared:
             _check_in_reach(whitened, table)
         return np.concatenate([whitened, rows], axis=1)
 
-    rounding = math.sqrt(y.width) * math.hypot(
-        *np.add.reduce(np.abs(whitening) * reach, 1).tolist()
-    )
+    least = _ROUNDING_OVER_PROMISE * math.sqrt(y.width) * kernel.longest_sum(whitening, reach)
     recipe = Recipe(
-        "squares",
-        y.width,
-        "root",
-        redo="whitened_gap",
-        least_trusted=_ROUNDING_OVER_PROMISE * rounding,
-        parameters=whitening,
+        "squares", y.width, "root", redo="whitened_gap", least_trusted=least, parameters=whitening
     )
     return both(x, y, whiten, recipe)
 
@@ -92,8 +81,8 @@ def _learn(centered: Array, reach: Array, y: Table, job: Job) -> tuple[Array, Ar
     if np.count_nonzero(reach) < y.width:
         _refuse(y, reach == 0, "constant")
     check_spreads(reach, y)
-    scaled = np.ascontiguousarray((centered / reach).T)
-    deviations, correlations = _split(row_products(scaled, scaled, job) / (y.n_rows - 1))
+    scaled = kernel.scaled_columns(centered, reach)
+    deviations, correlations = kernel.split(row_products(scaled, scaled, job), y.n_rows - 1)
     return deviations * reach, correlations
 
 
@@ -109,15 +98,10 @@ def _given(covariance: Any, y: Table, job: Job) -> tuple[Array, Array]:
     matrix = converted(table.values, FLOAT64)
     if not (matrix.diagonal() > 0).all():
         _refuse(y, matrix.diagonal() <= 0, "without a positive variance")
-    deviations, correlations = _split(matrix)
+    deviations, correlations = kernel.split(matrix, 1)
     if np.abs(correlations - correlations.T).max() > _ASYMMETRY:
         raise ValueError("covariance must be symmetric")
     return deviations, correlations
-
-
-def _split(covariance: Array) -> tuple[Array, Array]:
-    deviations = np.sqrt(covariance.diagonal())
-    return deviations, covariance / deviations / deviations[:, None]
 
 
 def _whitening(correlations: Array, y: Table, job: Job) -> Array:

@@ -12,12 +12,14 @@ from clusterx._base.job import Job
 from clusterx._base.memory import check_fits
 from clusterx._base.sparse import is_sparse
 from clusterx._base.types import Array, TableLike
+from clusterx._kernels.records import quick
 from clusterx.distance._engine import Pairs
 
 _READ_COST = 8  # per entry, in multiply-adds
 _FEW_ROWS = 300  # whose matrix is read in less time than finding its tolerances takes
 
 
+@quick
 class Matrix(NamedTuple):
     """Checked distances among n rows, in the user's own memory wherever kernels can read that."""
 

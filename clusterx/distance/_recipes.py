@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from clusterx._base.cells import FLOAT32, FLOAT64, converted, is_ready, name_cell, row_blocks
+from clusterx._base.cells import FLOAT32, FLOAT64, converted, name_cell, row_blocks
 from clusterx._base.directions import unit_rows
 from clusterx._base.gate import Table
 from clusterx._base.job import Job
@@ -17,7 +17,6 @@ from clusterx.distance._engine import Prepared, Recipe
 # Per precision: between these magnitudes, a squared difference is neither subnormal nor too large
 # to sum. Outside them, results near either end of the range are redone with scaling.
 SAFE_TO_SQUARE = {FLOAT32: (1.5e-11, 1e14), FLOAT64: (1e-130, 1e140)}
-_MOST_SUMMED = 1 << 24  # such squares
 _LEAST_ACCURATE_SUM = {FLOAT32: 1e-28, FLOAT64: 1e-280}
 _LARGEST = {FLOAT32: 3.4e38, FLOAT64: 1.79e308}
 _COSINE_ERROR = {FLOAT32: 2e-5, FLOAT64: 1e-9}
@@ -65,18 +64,6 @@ def of_gaps(name: str, width: int) -> Recipe:
     """For values that are safe to square."""
     finish = "root" if name == "euclidean" else "plain"
     return Recipe(_SUMS[name], width, finish, divisor=width if name == "hamming" else 1)
-
-
-def as_they_are(table: object, metric: object) -> Prepared | None:
-    """The usual case, among one table's rows: nothing to prepare, and no distance out of range."""
-    if type(table) is not Table or type(metric) is not str or metric not in PASSING_ON_FAULTS:
-        return None
-    values, (low, high) = table.values, SAFE_TO_SQUARE[table.dtype]
-    if type(values) is not np.ndarray or not is_ready(values, table.dtype):
-        return None
-    if table.least < low or table.largest > high or values.shape[1] > _MOST_SUMMED:
-        return None
-    return Prepared(values, values, of_gaps(metric, values.shape[1]))
 
 
 def _differences(name: str, x: Table, y: Table, dtype: np.dtype[Any]) -> Prepared:

@@ -28,10 +28,11 @@ _SQUARE_RANGE = {4: (1e-9, 1e14), 8: (1e-120, 1e140)}  # of a table's largest ma
 
 def suits_tree(pairs: Pairs, *sides: Items, more_columns: float = 0) -> bool:
     """A tree prunes once there are enough rows to split each column a few times."""
-    if pairs.prepared is None or pairs.n_rows < min(_BUILD_COST, pairs.n_columns):
+    if pairs.n_columns <= _FEW_COLUMNS or pairs.prepared is None:
         return False
     recipe = pairs.prepared.recipe
-    if recipe.sum not in _TREE_SUMS or recipe.n_mask_words or pairs.n_columns <= _FEW_COLUMNS:
+    is_repaid = pairs.n_rows >= min(_BUILD_COST, pairs.n_columns)
+    if recipe.sum not in _TREE_SUMS or recipe.n_mask_words or not is_repaid:
         return False
     low, high = _SQUARE_RANGE[pairs.prepared.y.itemsize]
     tables = [side.data for side in sides if isinstance(side.data, Table)]
@@ -164,7 +165,8 @@ def core_distances(pairs: Pairs, items: Items, min_samples: int, job: Job) -> Ar
     if min_samples == 1:
         return np.zeros(items.n_rows)
     with job.uncounted():
-        return nearest_in(pairs, items, items, min_samples - 1, job)[1][:, -1].copy()
+        found = _in_one_step(items, items, min_samples - 1, None, job)
+        return (found or nearest_in(pairs, items, items, min_samples - 1, job))[1][:, -1].copy()
 
 
 def within(

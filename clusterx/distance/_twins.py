@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clusterx._base.cells import row_blocks
 from clusterx._base.job import Job
 from clusterx._base.types import Array
+from clusterx._kernels import copies
 from clusterx.distance._engine import Pairs, dense_pairs
 
 _LEAST_ROWS = 2000  # on both sides; a smaller sweep is about as quick as the search for twins
@@ -19,20 +19,7 @@ class Kept(NamedTuple):
 
 
 def first_copies(rows: Array, n_copies: int) -> Kept:
-    n, words = len(rows), rows.view(f"u{rows.itemsize}")
-    factors = np.random.default_rng(0).integers(2**63, size=rows.shape[1], dtype=np.uint64) | 1
-    blocks = list(row_blocks(*rows.shape))
-    hashes = np.concatenate([(words[part] ^ words[part] >> 29) @ factors for part in blocks])
-    order = np.argsort(hashes, kind="stable")
-    repeats = np.flatnonzero(np.diff(hashes[order]) == 0) + 1
-    starts = np.arange(n)
-    for part in row_blocks(len(repeats), rows.shape[1]):
-        is_copy = (words[order[repeats[part]]] == words[order[repeats[part] - 1]]).all(axis=1)
-        starts[repeats[part][is_copy]] = 0
-    stand_ins = np.empty(n, np.intp)
-    stand_ins[order] = order[np.minimum(np.arange(n), np.maximum.accumulate(starts) + n_copies - 1)]
-    is_kept = stand_ins == np.arange(n)
-    return Kept(np.flatnonzero(is_kept), (np.cumsum(is_kept) - 1)[stand_ins])
+    return Kept(*copies.first_copies(np.ascontiguousarray(rows), n_copies))
 
 
 def among_rows(pairs: Pairs, rows: Array, job: Job) -> Pairs:

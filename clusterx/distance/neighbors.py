@@ -13,6 +13,7 @@ from clusterx._base.result import Result
 from clusterx._base.summaries import counted
 from clusterx._base.types import Array, Bar, Floats, Labels, TableLike
 from clusterx._kernels import direct
+from clusterx._kernels.records import quick
 from clusterx.distance import _search
 from clusterx.distance._direct import measurer_for
 from clusterx.distance._engine import Pairs
@@ -23,6 +24,7 @@ from clusterx.distance._tall import nearest_to_few_rows
 from clusterx.distance.metrics import Metric
 
 
+@quick
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Neighbors(Result):
     """Each query's nearest rows, by rising distance and then row number.
@@ -41,6 +43,7 @@ class Neighbors(Result):
         return f"<Neighbors: {k:,} for each of {counted(n_rows, 'row')}>"
 
 
+@quick
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class RadiusNeighbors(Result):
     """Each query's rows within a radius, by rising distance and then row number.

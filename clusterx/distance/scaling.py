@@ -11,12 +11,14 @@ from clusterx._base.frames import is_frame
 from clusterx._base.gate import Table, as_table, matched
 from clusterx._base.job import Job
 from clusterx._base.types import Array, Floats, TableLike
+from clusterx._kernels.records import quick
 
 METHODS = ("sd", "range", "rank")
 _RANKED_AT_ONCE = 1 << 14
 _COST = 16  # per value, in multiply-adds
 
 
+@quick
 class Scaling(NamedTuple):
     """What a method has learned from a table."""
 

@@ -14,31 +14,27 @@ from clusterx._base import arguments, bins
 from clusterx._base.cells import Columns
 from clusterx._base.gate import Table, as_table, matched
 from clusterx._base.job import Job
-from clusterx._base.labels import by_first_row, relabelled
+from clusterx._base.labels import by_first_row
 from clusterx._base.moments import weighted_median
 from clusterx._base.result import Clustering
 from clusterx._base.types import Array, Labels, TableLike
-from clusterx._kernels import grid_cells
+from clusterx._kernels.grid_cells import keys_of, margin
+from clusterx._kernels.labels import relabelled
+from clusterx._kernels.records import quick
 from clusterx.distance._spacing import spacing
 
 MOST_COLUMNS = 5
-MARGIN = 8  # cells
 _DENSE_SHARE = 0.1  # of the typical cell
 
 
-class _Fields(NamedTuple):
-    shifts: Array
-    steps: Array  # of the key, for one cell along each column
-    mask: int
-    margins: int
-
-
 @functools.cache
-def _fields(width: int) -> _Fields:
-    shifts = 62 // width * np.arange(width, dtype=np.int64)[::-1]
-    return _Fields(shifts, 1 << shifts, 2 ** (62 // width) - 1, MARGIN * int(np.sum(1 << shifts)))
+def _key_steps(width: int) -> tuple[Array, int]:
+    """What one cell along each column adds to a key, and the key of cell 0."""
+    keys = keys_of(np.eye(width + 1, width, dtype=np.int64))
+    return keys[:-1] - keys[-1], int(keys[-1])
 
 
+@quick
 class Grid(NamedTuple):
     lows: Array  # the corner of cell 0
     side: float
@@ -53,8 +49,8 @@ class Grid(NamedTuple):
                 "has 3^d neighbours: use clique or hdbscan, or fewer columns"
             )
         ends = bins.column_ends(table, job)
-        span = max(high - low for low, high in ends.T.tolist())
-        most = min(2 ** (62 // width), 2**50) - 4 * MARGIN
+        span = max(high - low for low, high in zip(*ends.tolist(), strict=True))
+        most = min(2 ** (62 // width), 2**50) - 4 * margin
         if side is None:
             side = (
                 spacing(table, max(10, math.sqrt(n) / 2), 0.8, job) / finer
@@ -72,19 +68,9 @@ class Grid(NamedTuple):
 
     def cells_of(self, values: Array, job: Job) -> tuple[Labels, Array]:
         """Each row's cell, and the cells' keys."""
-        fields = _fields(len(self.lows))
-        cells, keys = bins.occupied(values, self.lows, self.side, fields.steps, job)
-        return cells, keys.view(np.int64) + fields.margins
-
-    def coordinates_of(self, keys: Array) -> Array:
-        fields = _fields(len(self.lows))
-        coordinates: Array = (keys[:, None] >> fields.shifts & fields.mask) - MARGIN
-        return coordinates
-
-    def keys_of(self, coordinates: Array) -> Array:
-        fields = _fields(len(self.lows))
-        keys: Array = coordinates @ fields.steps + fields.margins
-        return keys
+        steps, first = _key_steps(len(self.lows))
+        cells, keys = bins.occupied(values, self.lows, self.side, steps, job)
+        return cells, keys + first
 
 
 def places_of(keys: Array, among: Array) -> Array:
@@ -102,20 +88,6 @@ def levels_of(
         level = max(_DENSE_SHARE * typical, 2)
         min_size = max(typical, 0) if min_size is None else min_size
     return arguments.positive_number(level, name), arguments.length(min_size or 0, "min_size")
-
-
-def connected(
-    grid: Grid, keys: Array, heights: Array, levels: tuple[float, float], is_wanted: Array, job: Job
-) -> Labels:
-    """Clusters of the dense cells that touch, corners included, by the levels of `levels_of`.
-
-    Any other cell that is wanted goes with the highest dense cell that it touches. -1 is none.
-    """
-    clusters = np.empty(len(keys), np.int32)
-    grid_cells.connect(
-        keys, heights, *levels, len(grid.lows), is_wanted.view(np.int8), clusters, job
-    )
-    return clusters
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -142,11 +114,11 @@ class GridClustering(Clustering):
         ).values
         with np.errstate(over="ignore"):
             coordinates = np.floor((values - grid.lows) * (1 / grid.side))
-        keys = grid.keys_of(self.cells)
+        keys = keys_of(np.ascontiguousarray(self.cells, np.int64))
         order = np.argsort(keys)
         inside = np.clip(coordinates, -1, self.cells.max() + 1).astype(np.int64)
         return np.append(self.cell_labels[order], np.int32(-1))[
-            places_of(grid.keys_of(inside), keys[order])
+            places_of(keys_of(inside), keys[order])
         ]
 
     @property

@@ -28,8 +28,8 @@ class Intervals(NamedTuple):
         check_spreads(spans, table)
         frame = np.array(np.broadcast_arrays(lows, count / np.where(spans, spans, 1), count - 1))
         factors = np.full(width, sets.shape[2], np.uint64)
-        _kernels.load("binning", 8).bin_rows(
-            table.values, frame, factors, sets.ravel(), True, job.sized(20 * n * width)
+        _kernels.load("binning", 8).mark_rows(
+            table.values, frame, factors, sets, job.sized(20 * n * width)
         )
         sets[spans == 0] = 0  # a constant column tells nothing
         return cls(sets.reshape(width * count, -1), count, np.linspace(lows, highs, count + 1).T)

@@ -12,7 +12,9 @@ from clusterx._base.job import Job
 from clusterx._base.result import Result, with_input
 from clusterx._base.summaries import counted
 from clusterx._base.types import Array, Floats, TableLike
-from clusterx.grid._grid import Grid, GridClustering, connected, levels_of, numbered
+from clusterx._kernels.grid_cells import connected, coordinates_of, keys_of
+from clusterx._kernels.records import quick
+from clusterx.grid._grid import Grid, GridClustering, levels_of, numbered
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -48,6 +50,7 @@ class _Level(NamedTuple):
     parents: Array  # in the level above
 
 
+@quick
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class StingResult(GridClustering):
     """Connected dense cells, at the bottom of a hierarchy of cells that can be queried.
@@ -73,7 +76,9 @@ class StingResult(GridClustering):
 
     @functools.cached_property
     def _levels(self) -> list[_Level]:
-        return _hierarchy(self._grid, self.cells, self._statistics)
+        return _hierarchy(
+            self.cell_size, np.ascontiguousarray(self.cells, np.int64), self._statistics
+        )
 
     @property
     def n_levels(self) -> int:
@@ -162,9 +167,9 @@ def sting(
     grid = Grid.over(table, cell_size, 1, "sting", job)
     cells, keys = grid.cells_of(table.values, job)
     statistics = bins.statistics(table.values, cells, len(keys), grid.side)
-    counts, coordinates = statistics.counts, grid.coordinates_of(keys)
+    counts, coordinates = statistics.counts, coordinates_of(keys, table.width)
     levels = levels_of(counts, counts, min_count, min_size, "min_count")
-    clusters = connected(grid, keys, counts.astype(float), levels, counts > 0, job)
+    clusters = connected(keys, counts.astype(float), *levels, table.width, counts > 0, job)
     labels, k, cell_labels = numbered(clusters, cells)
     fit = StingResult(
         labels, k, tuple(grid.lows.tolist()), grid.side, coordinates, cell_labels, table.columns,
@@ -180,14 +185,14 @@ def _corner(given: Any, name: str, default: float, width: int) -> Array:
     return corner
 
 
-def _hierarchy(grid: Grid, coordinates: Array, statistics: bins.Statistics) -> list[_Level]:
+def _hierarchy(side: float, coordinates: Array, statistics: bins.Statistics) -> list[_Level]:
     levels = []
     while len(coordinates) > 1:
-        _, firsts, parents = np.unique(grid.keys_of(coordinates >> 1), True, True)
+        _, firsts, parents = np.unique(keys_of(coordinates, 0, 1), True, True)
         levels.append(_Level(coordinates, statistics, parents))
         coordinates, statistics = (
             coordinates[firsts] >> 1,
-            _merged(statistics, parents, firsts, grid.side),
+            _merged(statistics, parents, firsts, side),
         )
     return [*levels, _Level(coordinates, statistics, np.zeros(1, int))]
 

@@ -7,17 +7,19 @@ import numpy as np
 from clusterx._base import arguments
 from clusterx._base.gate import as_table
 from clusterx._base.job import Job
-from clusterx._base.labels import counts_of
 from clusterx._base.result import with_input
 from clusterx._base.types import Array, Floats, TableLike
-from clusterx._kernels import grid_cells
-from clusterx.grid._grid import MARGIN, Grid, GridClustering, connected, levels_of, numbered
+from clusterx._kernels.grid_cells import approximate, connected, coordinates_of, keys_of
+from clusterx._kernels.labels import counts_of
+from clusterx._kernels.records import quick
+from clusterx.grid._grid import Grid, GridClustering, levels_of, numbered
 
 # Low-pass filters, scaled so that a coefficient counts rows, and their offsets from the even cell.
 _FILTERS = {"cdf22": (np.array([-0.25, 0.5, 1.5, 0.5, -0.25]), -2), "haar": (np.ones(2), 0)}
 _MOST_LEVEL = 40
 
 
+@quick
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class WaveClusterResult(GridClustering):
     """Connected dense cells of a wavelet approximation of the grid.
@@ -107,22 +109,23 @@ def wavecluster(
     table = as_table(X, "X", job)
     grid = Grid.over(table, cell_size, 2, "wavecluster", job)
     cells, fine_keys = grid.cells_of(table.values, job)
-    coordinates, counts = grid.coordinates_of(fine_keys), counts_of(cells, len(fine_keys))
-    keys, coefficients = grid_cells.approximate(
-        fine_keys, counts.astype(float), table.width, MARGIN, level, taps, first_offset, job
+    width = table.width
+    coordinates, counts = coordinates_of(fine_keys, width), counts_of(cells, len(fine_keys))
+    keys, coefficients = approximate(
+        fine_keys, counts.astype(float), width, level, taps, first_offset, job
     )
     order = keys.argsort()
     keys, coefficients = keys[order], coefficients[order]
     # A symmetric filter is centred on the even cell, so a cell goes to the nearest coefficient.
     rounding = (first_offset < 0) * (1 << level - 1)
-    homes = keys.searchsorted(grid.keys_of(coordinates + rounding >> level))
+    homes = keys.searchsorted(keys_of(coordinates, rounding, level))
     levels = levels_of(coefficients[homes], counts, threshold, min_size, "threshold")
     is_home = np.zeros(len(keys), bool)
     is_home[homes] = True
-    clusters = connected(grid, keys, coefficients, levels, is_home, job)
+    clusters = connected(keys, coefficients, *levels, width, is_home, job)
     labels, k, cell_labels = numbered(clusters[homes], cells)
     fit = WaveClusterResult(
         labels, k, tuple(grid.lows.tolist()), grid.side, coordinates, cell_labels, table.columns,
-        grid.coordinates_of(keys), coefficients.astype(table.dtype), level, wavelet, *levels,
+        coordinates_of(keys, width), coefficients.astype(table.dtype), level, wavelet, *levels,
     )  # fmt: skip
     return with_input(fit, X)

@@ -38,7 +38,7 @@ def merge_all(
     table, exponent = items.dense_table, 0
     n, width = len(matrix) + 1, 0 if table is None else table.width
     in_cache = linking.suits_cache(n, width, linking.method_number(method)) and (
-        cache_bytes is None or cache_bytes >= 8 * n * n
+        cache_bytes is None or cache_bytes >= 16 * n * n
     )
     if table is not None and _suits_points(table, method, items.metric, in_cache):
         yield from _by_points(table, method, str(items.metric), weights, in_cache, matrix)

@@ -1,6 +1,5 @@
 """A fitted mixture as the kernels evaluate it."""
 
-import math
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -8,11 +7,13 @@ import numpy as np
 from clusterx import _kernels
 from clusterx._base.job import Job
 from clusterx._base.types import Array
+from clusterx._kernels.records import quick
 from clusterx.mixture import _models
 from clusterx.mixture._fitting import Cell, Outputs, Problem, round_cost
 from clusterx.mixture._space import Space
 
 
+@quick
 class Density(NamedTuple):
     """In the units of its space. A covariance is a volume times a shape."""
 
@@ -27,19 +28,9 @@ class Density(NamedTuple):
 
     @classmethod
     def of(cls, problem: Problem, cell: Cell) -> Self:
-        k, d = cell.k, problem.d
-        shape = (_models.count_shapes(cell.model, k), d, d)[: 2 + _models.is_full(cell.model)]
-        values, size, start = cell.parameters, math.prod(shape), 2 * k + 1 + k * d
-        return cls(
-            cell.model,
-            problem.sample.space,
-            problem.plan.noise_log_density,
-            values[: k + 1],
-            values[k + 1 : 2 * k + 1],
-            values[2 * k + 1 : start].reshape(k, d),
-            values[start : start + size].reshape(shape),
-            values[start + size : start + 2 * size].reshape(shape),
-        )
+        kernel = _kernels.load("mixture", 8)
+        parts = kernel.parts_of(cell.letters, cell.k, problem.d, cell.parameters)
+        return cls(cell.model, problem.sample.space, problem.plan.noise_log_density, *parts)
 
     @classmethod
     def of_whitenings(

@@ -14,12 +14,14 @@ from clusterx._base.job import Job
 from clusterx._base.memory import ALWAYS_FITS, check_fits
 from clusterx._base.steps import Steps
 from clusterx._base.types import Array, TableLike
+from clusterx._kernels.records import quick
 from clusterx.mixture import _models
-from clusterx.mixture._space import Sample, log_volume
+from clusterx.mixture._space import Sample, Space, log_volume
 from clusterx.mixture._survey import survey_table
 from clusterx.mixture.prior import MadeUpRows, MixturePrior, made_up_rows
 
 DEFAULT_MAX_ITER = 1000
+USUAL_ROUNDS = 20
 _BRIEF_ROUNDS = 10
 _LEAST_STARTS = 4
 _MOST_STARTS = 24
@@ -29,6 +31,7 @@ _START_BUDGET = 5e6  # multiply-adds, counting one round per start
 _WORKING_COPIES = 12  # of the covariances
 
 
+@quick
 class Outputs(NamedTuple):
     """Arrays to fill, by row."""
 
@@ -45,6 +48,7 @@ class Outputs(NamedTuple):
 _NO_OUTPUTS = Outputs()
 
 
+@quick
 class Plan(NamedTuple):
     """As the kernel reads it."""
 
@@ -64,6 +68,7 @@ class Plan(NamedTuple):
     outputs: Outputs = _NO_OUTPUTS  # for the last E-step of a lone start that runs to its limit
 
 
+@quick
 class Cell(NamedTuple):
     """One model and k."""
 
@@ -78,6 +83,7 @@ class Cell(NamedTuple):
         return _models.letters_of(self.model)
 
 
+@quick
 class Outcome(NamedTuple):
     """In the table's units."""
 
@@ -89,6 +95,7 @@ class Outcome(NamedTuple):
     converged: bool
 
 
+@quick
 class Problem(NamedTuple):
     table: Table
     counted_rows: Array | None  # those of positive weight, if not all
@@ -211,31 +218,43 @@ def new_cell(problem: Problem, model: str, k: int, starts: Array, job: Job) -> C
 
 def run_cells(problem: Problem, cells: list[Cell]) -> Steps[list[Outcome]]:
     plan, kernel = problem.plan, _kernels.load("mixture", 8)
-    calls, n, n_rounds = [], len(plan.rows.values), min(plan.max_iter, 20)
+    calls, n, n_rounds = [], len(plan.rows.values), min(plan.max_iter, USUAL_ROUNDS)
     for cell in cells:
         calls.append(call := kernel.CellCall(plan, cell))
         call.work = n_rounds * round_cost(cell.model, cell.k, n, problem.d)
     yield calls
-    shift = plan.rows.total_weight * problem.sample.space.log_unit
-    outcomes = []
-    for index, cell in enumerate(cells):
-        status, loglik, objective, *rest = calls[index].outcome()
-        if prior := cell.prior:
-            objective += prior.count * cell.k * problem.sample.space.log_unit
-        outcomes.append(Outcome(status, loglik + shift, objective + shift, *rest))
-    return outcomes
+    total, space = plan.rows.total_weight, problem.sample.space
+    return [
+        in_table_units(call.outcome(), total, cell.prior.count * cell.k if cell.prior else 0, space)
+        for call, cell in zip(calls, cells, strict=True)
+    ]
 
 
-def criteria(problem: Problem, cell: Cell, outcome: Outcome) -> dict[str, Any]:
-    has_noise = problem.plan.noise_log_density is not None
-    n_params = _models.count_parameters(cell.model, cell.k, problem.d, has_noise)
-    bic = -2 * outcome.loglik + n_params * math.log(problem.plan.rows.total_weight)
-    return {
-        "n_params": n_params,
-        "bic": bic,
-        "aic": 2 * (n_params - outcome.loglik),
-        "icl": bic - 2 * outcome.log_certainty,
-    }
+def in_table_units(told: Any, total_weight: float, made_up: float, space: Space) -> Outcome:
+    """From the kernel's outcome. `made_up` counts the rows that a prior stands for."""
+    status, loglik, objective, log_certainty, n_iter, converged = told
+    unit = space.log_unit
+    loglik, objective = (
+        loglik + total_weight * unit,
+        objective + made_up * unit + total_weight * unit,
+    )
+    return Outcome(status, loglik, objective, log_certainty, n_iter, converged)
+
+
+@quick
+class Criteria(NamedTuple):
+    n_params: int
+    bic: float
+    aic: float
+    icl: float
+
+
+def criteria(
+    model: str, k: int, d: int, has_noise: bool, total_weight: float, outcome: Outcome
+) -> Criteria:
+    n_params = _models.count_parameters(model, k, d, has_noise)
+    bic = -2 * outcome.loglik + n_params * math.log(total_weight)
+    return Criteria(n_params, bic, 2 * (n_params - outcome.loglik), bic - 2 * outcome.log_certainty)
 
 
 def failure(cell: Cell, outcome: Outcome) -> str:

@@ -8,8 +8,10 @@ import numpy as np
 from clusterx._base.cells import row_blocks
 from clusterx._base.covariance import Rows
 from clusterx._base.types import Array
+from clusterx._kernels.records import quick
 
 
+@quick
 class Space(NamedTuple):
     """The other columns follow from the model's: scaled, they are offsets + cells @ slopes."""
 
@@ -52,6 +54,7 @@ class Space(NamedTuple):
         return covariances
 
 
+@quick
 class Sample(NamedTuple):
     """The rows to fit, with what is known of their columns."""
 

@@ -14,9 +14,14 @@ from clusterx._base.types import Array
 from clusterx.mixture._space import Sample, Space
 
 _SAMPLED_ROWS = 255
-_SUSPECT_SHARE = 1e-6  # of a column's variance, left by the columns before it
+WIDEST_RANGE = 1e-130  # of magnitudes, within which no column's squares can vanish
+SUSPECT_SHARE = 1e-6  # of a column's variance, left by the columns before it
 _LOCAL_SHARE = 1e-5  # of a column's local spread, under which a residual is rounding
 _MOST_NAMES = 8
+
+
+def sampled_step(n: int) -> int:
+    return n // _SAMPLED_ROWS + 1
 
 
 def survey_table(
@@ -31,7 +36,7 @@ def survey_table(
     """Rows of weight 0 must already be gone."""
     n, width = table.values.shape
     scale = power_of_two(table.largest, 0)
-    step = n // _SAMPLED_ROWS + 1
+    step = sampled_step(n)
     few = table.values[::step] if elsewhere is None else elsewhere.take(np.arange(0, n, step))[0]
     kernel = _kernels.load("mixture", 8)
     origin, columns = kernel.central_row(few, scale), np.arange(width)
@@ -39,7 +44,7 @@ def survey_table(
     rows = Rows(table.values, columns, scale, origin, weights, total, elsewhere).bound()
     mean, second = mean_and_covariance(rows, finds_dependence, job)
     varies, n_varying, variances = kernel.find_varying(second, origin)
-    if table.least < 1e-130 * table.largest:
+    if table.least < WIDEST_RANGE * table.largest:
         _check_range(table, rows, second.diagonal() if finds_dependence else second)
     if not (n_varying or keeps_all):
         raise ValueError("X has only 1 distinct row, which has no density")
@@ -115,7 +120,7 @@ def _may_depend(covariance: Array, columns: Array, job: Job) -> bool:
         covariance = covariance[np.ix_(columns, columns)]
     kernel = _kernels.load("mixture", 8)
     share: float = kernel.least_unexplained(covariance, np.empty_like(covariance), job)
-    return share < _SUSPECT_SHARE
+    return share < SUSPECT_SHARE
 
 
 def _independent(

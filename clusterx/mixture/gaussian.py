@@ -5,13 +5,15 @@ from typing import Any
 import numpy as np
 
 from clusterx._base import arguments
+from clusterx._base.gate import as_table
 from clusterx._base.job import Job
-from clusterx._base.labels import counts_of
 from clusterx._base.result import warn_if_cut_short, with_input
 from clusterx._base.steps import Steps, run
 from clusterx._base.types import Array, Bar, Seed, TableLike
+from clusterx._kernels.labels import counts_of
 from clusterx.mixture import _fitting, _models
 from clusterx.mixture._fitting import Problem
+from clusterx.mixture._small import fit_in_one_step
 from clusterx.mixture._starts import STRATEGIES, Starts, given_start
 from clusterx.mixture.prior import MixturePrior, weak_prior
 from clusterx.mixture.result import MixtureResult, mixture_result
@@ -88,12 +90,20 @@ def gaussian_mixture(
     >>> fit.sizes, round(fit.loglik, 2)
     (array([50, 45, 55]), -180.19)
     """
-    job = Job(n_threads, progress)
-    steps = mixture_steps(
-        X, k, job, model=model, init=init, n_init=n_init, prior=prior, ridge=ridge, noise=noise,
-        weights=weights, max_iter=max_iter, tol=tol, accelerate=accelerate, rng=rng,
-    )  # fmt: skip
-    fit = run(steps, job)
+    job, table, fit = Job(n_threads, progress), X, None
+    is_plain = (
+        n_init is prior is weights is accelerate is rng is None and noise is progress is False
+    )
+    if is_plain and type(init) is np.ndarray and type(ridge) is int and not ridge:
+        table = as_table(X, "X", job)
+        fit = fit_in_one_step(table, k, model, init, max_iter, tol, job)
+    if fit is None:
+        steps = mixture_steps(
+            table, k, job, model=model, init=init, n_init=n_init, prior=prior, ridge=ridge,
+            noise=noise, weights=weights, max_iter=max_iter, tol=tol, accelerate=accelerate,
+            rng=rng,
+        )  # fmt: skip
+        fit = run(steps, job)
     warn_if_cut_short(fit, max_iter, "EM")
     return with_input(fit, X)
 

@@ -8,18 +8,19 @@ import numpy as np
 
 from clusterx._base import arguments
 from clusterx._base.cells import Columns, row_blocks
-from clusterx._base.gate import as_table, matched
+from clusterx._base.gate import Table, as_table, matched
 from clusterx._base.job import Job
 from clusterx._base.memory import result_array
 from clusterx._base.result import Clustering, frozen
 from clusterx._base.summaries import center_columns, columns_shown, counted, noted
 from clusterx._base.types import Array, Floats, Labels, Seed, TableLike
-from clusterx._kernels import direct
+from clusterx._kernels.records import quick
 from clusterx.mixture import _models
 from clusterx.mixture._density import Density
 from clusterx.mixture._fitting import Cell, Outcome, Outputs, Problem, criteria
 
 
+@quick
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class MixtureResult(Clustering):
     """A Gaussian mixture. Each row's label is its likeliest component, or -1 for noise.
@@ -197,31 +198,38 @@ class MixtureResult(Clustering):
 def mixture_result(
     problem: Problem, cell: Cell, outcome: Outcome, notes: tuple[str, ...], job: Job
 ) -> MixtureResult:
-    table, density = problem.table, Density.of(problem, cell)
-    if not problem.plan.is_given:
+    plan, density = problem.plan, Density.of(problem, cell)
+    if not plan.is_given:
         density = density.in_order(np.sqrt(problem.sample.variances))
-    outputs: Any = problem.plan.outputs
-    is_here = problem.plan.rows.elsewhere is None
-    if is_here and (outputs.labels is None or outcome.n_iter < problem.plan.max_iter):
-        outputs = Outputs.of_a_fit(table)
-        density.evaluate(table.values, outputs, job)
-    fields = {
-        "labels": outputs.labels,
-        "k": cell.k,
-        "model": cell.model,
-        "proportions": density.proportions[:-1].astype(table.dtype),
-        "noise_proportion": density.proportions.item(-1),
-        "means": density.space.to_table(density.means).astype(table.dtype, copy=False),
-        "uncertainty": outputs.uncertainty,
-        "loglik": outcome.loglik,
-        "objective": outcome.objective,
-        **criteria(problem, cell, outcome),
-        "n_iter": outcome.n_iter,
-        "converged": outcome.converged,
-        "notes": problem.sample.notes + notes,
-        "columns": table.columns,
-        "_density": density,
-    }
-    result = direct.made(MixtureResult, fields)
-    vars(result)["_fitted_rows"] = table.values if is_here else None  # no field, so never pickled
+    is_here = plan.rows.elsewhere is None
+    are_filled = plan.outputs.labels is not None and outcome.n_iter == plan.max_iter
+    outputs = plan.outputs if are_filled or not is_here else None
+    notes = problem.sample.notes + notes
+    result = assembled(problem.table, density, outputs, outcome, plan.rows.total_weight, notes, job)
+    if not is_here:
+        vars(result)["_fitted_rows"] = None
+    return result
+
+
+def assembled(
+    table: Table,
+    density: Density,
+    outputs: Any,
+    outcome: Outcome,
+    total_weight: float,
+    notes: tuple[str, ...],
+    job: Job,
+) -> MixtureResult:
+    """The rows are labelled now if `outputs` is None."""
+    if outputs is None:
+        density.evaluate(table.values, outputs := Outputs.of_a_fit(table), job)
+    model, space, noise, proportions, _, means = density[:6]
+    (k, d), dtype = means.shape, table.dtype
+    result = MixtureResult(
+        outputs.labels, k, model, proportions[:-1].astype(dtype), proportions.item(-1),
+        space.to_table(means).astype(dtype, copy=False), outputs.uncertainty, outcome.loglik,
+        outcome.objective, *criteria(model, k, d, noise is not None, total_weight, outcome),
+        outcome.n_iter, outcome.converged, notes, table.columns, density,
+    )  # fmt: skip
+    vars(result)["_fitted_rows"] = table.values  # no field, so never pickled
     return result

@@ -160,9 +160,11 @@ def select_mixture(
     status = np.full(
         table.shape, f"X has only {counted(source.n_distinct, 'distinct row')}", object
     )
+    has_noise, total = problem.plan.noise_log_density is not None, problem.plan.rows.total_weight
     for place, cell, outcome in zip(places, cells, outcomes, strict=True):
         if outcome.status == "fitted":
-            table[place] = _fitting.criteria(problem, cell, outcome)[criterion]
+            scores = _fitting.criteria(cell.model, cell.k, problem.d, has_noise, total, outcome)
+            table[place] = getattr(scores, criterion)
             status[place] = "ok" if outcome.converged else "not converged"
         else:
             status[place] = _fitting.failure(cell, outcome)

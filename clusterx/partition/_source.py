@@ -7,11 +7,12 @@ import numpy as np
 from clusterx import _kernels
 from clusterx._base.cells import FLOAT64, is_memory_map, is_ready
 from clusterx._base.directions import row_lengths
-from clusterx._base.gate import Table
+from clusterx._base.gate import Table, magnitudes
 from clusterx._base.job import Job
 from clusterx._base.scales import power_of_two
 from clusterx._base.sparse import columns_in_use
 from clusterx._base.types import Array, Labels
+from clusterx._kernels.records import quick
 
 MAX_ROWS = 2**31 - 128
 _TOP_EXPONENT = 44  # of the largest scaled value: squares and their sums then fit in float32
@@ -19,6 +20,7 @@ _LIGHTEST = 1e-200  # weight, relative to the heaviest
 _SMALL_MAP_BYTES = 1 << 16
 
 
+@quick
 class Source(NamedTuple):
     """Rows in scaled units: times `scale`, or for cosine each times its factor."""
 
@@ -75,7 +77,7 @@ def open_source(table: Table, k: int, is_cosine: bool, centers: Array | None, jo
     else:
         largest = table.largest
         if centers is not None:
-            largest = max(largest, float(centers.max()), -float(centers.min()))
+            largest = max(largest, magnitudes(centers, job)[1])
         scale, factors = power_of_two(largest, _TOP_EXPONENT), None
 
     rows = table.values

@@ -17,6 +17,7 @@ from clusterx._base.sparse import is_sparse
 from clusterx._base.steps import Steps, calling, run
 from clusterx._base.summaries import center_columns, columns_shown, counted
 from clusterx._base.types import Array, Bar, Floats, Labels, Seed, TableLike
+from clusterx._kernels.records import quick
 from clusterx.distance._direct import plainly_nearest
 from clusterx.distance._engine import store_pairs
 from clusterx.distance._sources import table_pairs
@@ -32,6 +33,7 @@ _RESTART_BUDGET = 4e5  # multiply-adds, counting one search per start
 _MOST_RESTARTS = 4  # more lower the inertia by about 0.01%
 
 
+@quick
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class KMeansResult(Clustering):
     """A k-means clustering. Each row's label is its nearest centre, the first of any that tie.
@@ -196,6 +198,7 @@ def kmeans(
     return with_input(fit, X, metric)
 
 
+@quick
 class Settings(NamedTuple):
     """The options that are the same for any table, checked."""
 

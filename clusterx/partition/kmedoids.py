@@ -9,12 +9,13 @@ import numpy as np
 from clusterx import _kernels
 from clusterx._base import arguments
 from clusterx._base.cells import Columns
-from clusterx._base.gate import Table, as_weights
+from clusterx._base.gate import as_weights
 from clusterx._base.job import Job
 from clusterx._base.result import Clustering, warn_if_cut_short, with_input
 from clusterx._base.steps import Steps, calling, run
 from clusterx._base.summaries import center_columns, counted
 from clusterx._base.types import Array, Bar, Floats, Labels, Seed, TableLike
+from clusterx._kernels.records import quick
 from clusterx.distance._exemplars import Exemplars
 from clusterx.distance._items import Items, as_items, finite_pairs, stored_matrix, sweep_cost
 from clusterx.distance._matrix import matrix_pairs
@@ -30,6 +31,7 @@ _COST_TO_STORE = 40  # a cheaper distance is computed about as fast as it is rea
 _MOST_STORED_BYTES = 1 << 30
 
 
+@quick
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class KMedoidsResult(Clustering):
     """A k-medoids clustering. Each row's label is its nearest medoid, the first of any that tie.
@@ -159,6 +161,7 @@ def kmedoids(
     return with_input(fit, X, metric)
 
 
+@quick
 class _Plan(NamedTuple):
     """As the kernel reads it."""
 
@@ -193,19 +196,20 @@ def kmedoids_steps(
     if k > members.n_rows:
         raise arguments.too_few_rows(k, members.n_rows, "row", of_weight)
     pairs = finite_pairs(members.in_float64(), job)
-    plan = _plan(members.n_rows, k, sweep_cost(pairs), _given(init, k, counted_rows), **options)
+    n, pass_cost = pairs.n_rows, sweep_cost(pairs)
+    plan = _plan(n, k, pass_cost, _given(init, k, counted_rows), **options)
     n_passes = k * k if plan.method == "pam" else 3 * plan.n_starts + k * plan.builds
-    work = sweep_cost(pairs) * n_passes * min(plan.size / members.n_rows + k / members.n_rows, 1)
+    work = pass_cost * n_passes * min(plan.size / n + k / n, 1)
     yield work
 
     samples = plan.method in ("clara", "clarans")
     is_dear = pairs.pair_cost >= _COST_TO_STORE and not samples
-    if is_dear and 8 * members.n_rows**2 <= _MOST_STORED_BYTES:
+    if is_dear and 8 * n * n <= _MOST_STORED_BYTES:
         matrix = stored_matrix(pairs, job)
         pairs, second = matrix_pairs(matrix, matrix), matrix_pairs(matrix, matrix)
     else:
         second = members.in_float64().pairs_among(job)
-    medoids, labels = np.zeros(k, np.int64), np.empty(members.n_rows, np.int32)
+    medoids, labels = np.zeros(k, np.int64), np.empty(n, np.int32)
     call = _kernels.load("medoids", 8).MedoidsCall(
         pairs.source, second.source, weights, plan, medoids, labels
     )
@@ -216,16 +220,13 @@ def kmedoids_steps(
         raise arguments.too_few_rows(k, n_distinct, "distinct row", of_weight)
     if not math.isfinite(cost):
         raise ValueError("the sum of the distances is too large for float64: rescale X")
-    return _result(
-        items, members, medoids, counted_rows, labels, job, cost, n_iter, converged, plan.method
-    )
+    return _result(items, members, medoids, labels, job, cost, n_iter, converged, plan.method)
 
 
 def _result(
     items: Items,
     members: Items,
     medoids: Array,
-    counted_rows: Array,
     labels: Labels,
     job: Job,
     *facts: Any,
@@ -233,9 +234,8 @@ def _result(
     exemplars = Exemplars.of(members, medoids, job)
     if members is not items or exemplars.rounds_differently:
         labels = exemplars.nearest_to_own(items, job)[0]
-    table, rows = items.dense_table, counted_rows[medoids].astype(np.int32)
-    centers = None if table is None else table.values.take(rows, 0).astype(table.dtype, copy=False)
-    columns = items.data.columns if isinstance(items.data, Table) else None
+    rows, columns = exemplars.rows.astype(np.int32), exemplars.columns
+    centers = exemplars.centers(items.data.dtype)
     cost, n_iter, converged, method = facts
     return KMedoidsResult(
         labels, len(rows), rows, centers, cost, n_iter, converged, method, columns, exemplars

@@ -2,8 +2,6 @@
 
 import dataclasses
 
-import numpy as np
-
 from clusterx import _kernels
 from clusterx._base import arguments
 from clusterx._base.job import Job
@@ -55,15 +53,14 @@ def maxmin(
     """
     job, theta = Job(n_threads, progress), arguments.share(theta, "theta")
     items = as_items(X, metric, job, keeps_float32=True)
-    rows, labels = np.empty(items.n_rows, np.int64), np.empty(items.n_rows, np.int32)
-    rows[0] = arguments.whole_number(first, "first", 0, items.n_rows - 1)
     pairs = finite_pairs(items.in_float64(), job)
-    job.sized(10 * items.n_rows * (pairs.pair_cost + 4))
+    first = arguments.whole_number(first, "first", 0, pairs.n_rows - 1)
+    job.sized(10 * pairs.n_rows * (pairs.pair_cost + 4))
     with job.showing("maxmin", "centres"):
-        k, threshold = _kernels.load("thresholds", 8).spread_centers(
-            pairs.source, theta, rows, labels, job
+        labels, rows, threshold = _kernels.load("thresholds", 8).spread_centers(
+            pairs.source, theta, first, job
         )
-    fit = ThresholdResult.on_rows(items, labels, rows[:k], threshold, "max-min", job)
+    fit = ThresholdResult.on_rows(items, labels, rows, threshold, "max-min", job)
     if fit._exemplars.rounds_differently:
         fit = dataclasses.replace(fit, labels=fit._exemplars.nearest_to_own(items, job)[0])
     return with_input(fit, X, metric)

@@ -6,15 +6,16 @@ from typing import Self
 import numpy as np
 
 from clusterx._base.cells import Columns
-from clusterx._base.gate import Table
 from clusterx._base.job import Job
 from clusterx._base.result import Clustering
 from clusterx._base.summaries import center_columns
 from clusterx._base.types import Array, Floats, Labels, TableLike
+from clusterx._kernels.records import quick
 from clusterx.distance._exemplars import Exemplars
 from clusterx.distance._items import Items
 
 
+@quick
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class ThresholdResult(Clustering):
     """The clusters of `leader` or `maxmin`, in the order in which they were founded.
@@ -44,15 +45,9 @@ class ThresholdResult(Clustering):
     def on_rows(
         cls, items: Items, labels: Labels, rows: Array, threshold: float, method: str, job: Job
     ) -> Self:
-        table = items.dense_table
-        centers = (
-            None if table is None else table.values.take(rows, 0).astype(table.dtype, copy=False)
-        )
-        columns = items.data.columns if isinstance(items.data, Table) else None
-        exemplars = Exemplars.of(items, rows, job)
-        return cls(
-            labels, len(rows), centers, rows.astype(np.int32), threshold, method, columns, exemplars
-        )
+        kept = Exemplars.of(items, rows, job)
+        centers, founders = kept.centers(items.data.dtype), rows.astype(np.int32)
+        return cls(labels, len(rows), centers, founders, threshold, method, kept.columns, kept)
 
     def predict(self, X: TableLike, *, n_threads: int | None = None) -> Labels:
         """The label of each row's nearest centre. In `leader`, a row may have joined another.

@@ -86,7 +86,7 @@ def mean_variance(table: Table, job: Job) -> float:
         values = table.values.values.astype(float)
         sums = np.bincount(table.values.indices, values)
         return max(float(values @ values - sums @ sums / n), 0) / int(n * width)
-    sums, squares = column_moments(table.values, table.values[0], job)[2:]
+    sums, squares = column_moments(table.values, table.values[0].astype(float), job)[2:]
     return max(float(squares.sum() - sums @ sums / n), 0) / int(n * width)
 
 

@@ -6,18 +6,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clusterx._base.job import Job
-from clusterx._base.labels import coded, counts_of, grouped, label_array
+from clusterx._base.labels import coded, grouped, label_array
 from clusterx._base.memory import check_fits
 from clusterx._base.moments import moments_of
 from clusterx._base.scales import power_of_two
 from clusterx._base.summaries import counted
 from clusterx._base.types import Array, Labels, TableLike
+from clusterx._kernels.labels import counts_of
+from clusterx._kernels.records import quick
 from clusterx.distance._items import Items, as_items, finite_pairs, first_line
 from clusterx.distance._label_sums import sums_by_label
 from clusterx.distance._matrix import Matrix
 from clusterx.distance.metrics import Metric
 
 
+@quick
 class Labelled(NamedTuple):
     items: Items
     codes: Labels  # -1 for noise
@@ -76,6 +79,7 @@ def distance_sums(
             yield DistanceSums(rows[columns], sums, unit)
 
 
+@quick
 class Geometry(NamedTuple):
     """What the indices on centres need, in units that keep squares in range."""
 

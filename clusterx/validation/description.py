@@ -8,10 +8,11 @@ import numpy as np
 from clusterx._base.cells import Columns
 from clusterx._base.gate import as_table
 from clusterx._base.job import Job
-from clusterx._base.moments import moments_of
+from clusterx._base.moments import moments_of, scatter_between
 from clusterx._base.result import Result
 from clusterx._base.summaries import Summary, cluster_table, column_names, counted
 from clusterx._base.types import Array, Floats, TableLike
+from clusterx._kernels.records import quick
 from clusterx.distance._items import Items
 from clusterx.validation._labelled import with_labels
 
@@ -19,6 +20,7 @@ _N_TRAITS_SHOWN = 3
 _MANY_COLUMNS = 64
 
 
+@quick
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Description(Result):
     """Arrays have an entry for each of `classes`.
@@ -96,12 +98,11 @@ def describe(X: TableLike, labels: Any, *, n_threads: int | None = None) -> Desc
     table = as_table(X, "X", job)
     labelled = with_labels(Items(table, "euclidean"), labels)
     moments, sizes = moments_of(table, labelled.codes, labelled.k, job), labelled.sizes
-    gaps, counts = moments.shifted_means, sizes.tolist()
-    n, weights = sum(counts), sizes.astype(float)
-    gaps -= np.einsum("i,ij", weights / n, gaps)
-    scatter = moments.squares.sum(axis=0) + np.einsum("i,ij", weights, gaps * gaps)
-    deviations = np.sqrt(scatter / max(n - 1, 1))
-    contrasts = gaps / np.where(deviations > 0, deviations, 1)
+    counts, weights = sizes.tolist(), sizes.astype(float)
+    n, (mean, between) = sum(counts), scatter_between(moments.shifted_means, weights)
+    deviations = np.sqrt((np.add.reduce(moments.squares) + between) / max(n - 1, 1))
+    contrasts = moments.shifted_means - mean
+    contrasts /= deviations + (deviations == 0)
     with np.errstate(divide="ignore", over="ignore", under="ignore"):
         radii = np.sqrt(moments.squares.sum(axis=1) / sizes) / moments.scale
         centers, radii, densities, contrasts = (

@@ -9,15 +9,18 @@ import numpy as np
 from clusterx import _kernels
 from clusterx._base.cells import row_blocks
 from clusterx._base.job import Job
+from clusterx._base.moments import scatter_between
 from clusterx._base.result import Result
 from clusterx._base.summaries import Summary, cluster_table
 from clusterx._base.types import Array, Bar, Floats, TableLike
+from clusterx._kernels.records import quick
 from clusterx.distance._items import finite_pairs, sweep_cost
 from clusterx.distance.metrics import Metric
 from clusterx.distance.pairwise import cdist
 from clusterx.validation._labelled import Geometry, Labelled, as_labelled, geometry_of
 
 
+@quick
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class SumsOfSquares(Result):
     """How a clustering divides the rows' scatter.
@@ -89,8 +92,7 @@ def sums_of_squares(
 def _between(geometry: Geometry, weights: Array) -> float:
     if geometry.centers is None:
         return float((geometry.separations * weights).sum(axis=1) @ weights / (2 * weights.sum()))
-    gaps = geometry.centers - np.einsum("i,ij", weights / weights.sum(), geometry.centers)
-    return float(np.einsum("i,i", np.einsum("ij,ij->i", gaps, gaps), weights))
+    return float(np.add.reduce(scatter_between(geometry.centers, weights)[1]))
 
 
 def sums_of(labelled: Labelled, geometry: Geometry) -> SumsOfSquares:

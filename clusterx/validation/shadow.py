@@ -12,12 +12,14 @@ from clusterx._base.result import Clustering, Result, with_input
 from clusterx._base.summaries import Summary, cluster_table, counted
 from clusterx._base.types import Array, Floats, Labels, TableLike
 from clusterx._kernels import shadows
+from clusterx._kernels.records import quick
 from clusterx.distance._items import Items, as_items
 from clusterx.distance._search import nearest_among
 from clusterx.distance._sources import read_rows
 from clusterx.distance.metrics import Metric, resolve
 
 
+@quick
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Shadow(Result):
     """How doubtful each row's nearest centre is: near 0 is clear, and near 1 doubtful.

@@ -9,7 +9,7 @@ pytestmark = pytest.mark.kernel
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("n", [1, 2, 3, 63, 64, 65, 139, 250, 251, 700])
+@pytest.mark.parametrize("n", [1, 2, 3, 15, 16, 17, 31, 32, 33, 63, 64, 65, 139, 250, 251, 700])
 def test_equals_scipy_both_ways(n, dtype):
     condensed = np.random.default_rng(0).random(n * (n - 1) // 2).astype(dtype)
     square = scipy.spatial.distance.squareform(condensed)

@@ -172,3 +172,35 @@ def test_lone_rows_are_predicted_as_they_are_among_others(dtype, scale):
     halfway = (fit.centers + fit.centers[cx.knn(fit.centers, 1).indices[:, 0]]) / 2
     rows = np.vstack([X, halfway])
     np.testing.assert_array_equal([fit.predict(row[None])[0] for row in rows], fit.predict(rows))
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize(("n", "k"), [(3, 2), (50, 1), (97, 5), (192, 12), (193, 6)])
+@pytest.mark.parametrize("n_distinct", [5, 150, None])
+def test_neighbours_among_few_rows_are_in_order_to_the_last_bit(n, k, n_distinct, dtype, metric):
+    generator, X = np.random.default_rng(0), normal(n, 4, dtype)
+    if n_distinct:
+        X = normal(n_distinct, 4, dtype)[generator.integers(n_distinct, size=n)]
+        X[::7] *= 1 + np.finfo(dtype).eps * generator.integers(4, size=X[::7].shape)
+    D = cx.cdist(X, X, metric)
+    np.fill_diagonal(D, np.inf)
+    order, found = D.argsort(kind="stable")[:, :k], cx.knn(X, k, metric=metric)
+    np.testing.assert_array_equal(found.indices, order)
+    np.testing.assert_array_equal(found.distances, np.take_along_axis(D, order, 1))
+
+
+@pytest.mark.parametrize("n", [9, 63, 64, 65, 128])
+@pytest.mark.parametrize("eps", [0.2, 0.5, 9])
+def test_dbscan_in_cache_equals_that_by_tiles(n, eps):
+    X = normal(n, 2).round(1)
+    found, expected = (cx.dbscan(X, eps, min_samples=4, weights=w) for w in (None, np.ones(n)))
+    np.testing.assert_array_equal(found.labels, expected.labels)
+    np.testing.assert_array_equal(found.core, expected.core)
+
+
+@pytest.mark.parametrize(("dtype", "k"), [("f4", 3), ("f8", 1), ("f8", 5), ("f8", 8)])
+def test_long_rows_go_to_the_first_of_equally_near_centres(dtype, k):
+    X = np.random.default_rng(0).integers(2, size=(203, 515)).astype(dtype)
+    fit = cx.kmeans(X, k, init=X[:k], max_iter=0)
+    np.testing.assert_array_equal(fit.predict(X), cx.cdist(X, X[:k], "sqeuclidean").argmin(axis=1))

@@ -101,6 +101,23 @@ def test_every_merge_is_a_closest_pair_among_ties(method, n, d, n_values, is_wei
 
 
 @each_method
+@pytest.mark.parametrize(("n_distinct", "d"), [(25, 1), (25, 3), (120, 1), (120, 2)])
+def test_repeated_rows_among_others_are_replayed(method, n_distinct, d):
+    X = normal(n_distinct, d)[np.random.default_rng(0).integers(n_distinct, size=70)]
+    for tree in every_path(X, method):
+        naive.assert_merges_are_closest(tree.matrix, cx.cdist(X, X), method)
+
+
+@pytest.mark.parametrize("method", ["ward", "centroid"])
+def test_rows_whose_squared_gaps_vanish_are_no_twins(method):
+    for gap in 10.0 ** np.arange(-305, -300, 0.05):
+        X = np.array([[0], [gap], [2 * gap], [3 * gap], [1]])
+        tree = cx.linkage(X, method, metric="euclidean")
+        assert hierarchy.is_valid_linkage(tree.matrix)
+        assert tree.cut(2).tolist() == [0, 0, 0, 0, 1]
+
+
+@each_method
 def test_a_grid_is_replayed(method):
     X = np.indices((9, 9)).reshape(2, -1).T
     for tree in every_path(X, method):

@@ -1,11 +1,14 @@
 """EM from a given start: its steps, its structure and its objective."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import clusterx as cx
+from clusterx.mixture import gaussian
 from clusterx.mixture._models import MODELS
 
 import frozen
@@ -67,6 +70,38 @@ def test_equals_naive(model, n, d, k):
         (fit.proportions, fit.means, fit.covariances, fit.loglik), expected, strict=True
     ):
         np.testing.assert_allclose(ours, theirs, 1e-9, 1e-10)
+
+
+@pytest.mark.parametrize("model", ["EII", "VII", "EEI", "VVI"])
+@pytest.mark.parametrize(("n", "d", "k"), [(90, 64, 1), (301, 67, 3), (700, 100, 4), (150, 300, 2)])
+@pytest.mark.parametrize(("dtype", "has_constant"), [("f8", False), ("f4", False), ("f8", True)])
+def test_long_rows_equal_naive(model, n, d, k, dtype, has_constant):
+    generator, labels = np.random.default_rng(0), np.arange(n) % k
+    X = (generator.normal(size=(n, d)) + 0.1 * labels[:, None] + 5).astype(dtype)
+    weights, kept = generator.random(n) + 0.1, np.arange(d + has_constant) != d // 2 * has_constant
+    kept[0] = True
+    table = np.ones((n, len(kept)), dtype)
+    table[:, kept] = X
+    fit = cx.gaussian_mixture(table, k, model, init=labels, max_iter=3, tol=0, weights=weights)
+    expected = naive.em(X.astype(float), np.eye(k)[labels], model, fit.n_iter, weights, 0)
+    found = fit.proportions, fit.means[:, kept], fit.covariances[:, kept][..., kept], fit.loglik
+    for ours, theirs in zip(found, expected, strict=True):
+        np.testing.assert_allclose(ours, theirs, 1e-9 if dtype == "f8" else 1e-6, 1e-10)
+    np.testing.assert_array_equal(fit.predict_proba(table[5:]), fit.posterior[5:])
+
+
+@each_model
+@pytest.mark.parametrize(("n", "d", "dtype"), [(60, 1, "f8"), (100, 3, "f4"), (300, 2, "f8")])
+@pytest.mark.parametrize("max_iter", [3, 900])
+def test_one_step_gives_the_general_paths_bits(model, n, d, dtype, max_iter, monkeypatch):
+    X, labels = tilted(n, d, 3)
+    options = {"init": labels, "max_iter": max_iter, "tol": 1e-4}
+    general = cx.gaussian_mixture(X.astype(dtype), 3, model, progress=None, **options)
+    monkeypatch.delattr(gaussian, "mixture_steps")
+    found = cx.gaussian_mixture(X.astype(dtype), 3, model, **options)
+    for name in (field.name for field in dataclasses.fields(found)):
+        np.testing.assert_equal(getattr(found, name), getattr(general, name))
+    np.testing.assert_array_equal(found.posterior, general.posterior, strict=True)
 
 
 def test_posteriors_are_a_start():

@@ -7,6 +7,7 @@
 #   rows      a space: rows of distances, computed on demand (`row_loading`) and held up to a cap
 #             (`row_store`), with the Lance-Williams update (`update`)
 #   in_cache  both, for a few rows: the closest pair in their whole matrix, with the same update
+#   rounds    what comes before that: many pairs at once
 #
 # An order asks about clusters in batches, which fill the vectors and the threads. Batches depend
 # on the input alone, and so does the result.

@@ -8,18 +8,19 @@ from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int32_t
 
 from clusterx._kernels.merging.clusters cimport (
-    WARD, Clusters, Merge, Method, begin_merge, end_merge, is_current, note_nearest, open_slots,
-    uses_squares,
+    WARD, Clusters, Merge, Method, begin_merge, end_merge, is_current, is_reducible, note_nearest,
+    open_slots, uses_squares,
 )
+from clusterx._kernels.merging.rounds cimport Living, find_nearest, merge_in_rounds, merge_twins
 from clusterx._kernels.merging.update cimport Step, step_of, update
 from clusterx._kernels.pairs cimport Pairs
 from clusterx._kernels.runtime cimport allocate, count_steps
 from clusterx._kernels.scanning cimport (
     Nearest, Scan, nearest_in_line, nearest_of, new_scan, scan_next, set_in_line,
 )
-from clusterx._kernels.square cimport Square, new_square
+from clusterx._kernels.square cimport Square, new_square, pitch_of
 from clusterx._kernels.vector cimport (
-    LANES, ceil_div, if_less, load, splat, store, vec,
+    LANES, ceil_div, if_less, load, round_up, splat, store, vec,
 )
 
 
@@ -129,7 +130,7 @@ cdef inline void merge_in_square(Clusters* clusters, InCache own, Method method)
             slot = following_slot
 
 
-cdef inline void start_lines(InCache own, double unit, bint squares, bint weighs) noexcept nogil:
+cdef inline void start_lines(Living own, double unit, bint squares, bint weighs) noexcept nogil:
     """From the source's distances to the method's."""
     cdef Square square = own.square
     cdef double* line
@@ -146,32 +147,51 @@ cdef inline void start_lines(InCache own, double unit, bint squares, bint weighs
             store(line + v * LANES, distance)
 
 
-cdef inline void merge_in_cache(
-    Clusters* clusters, const Pairs* pairs, const double* weights, double unit, bint are_squares
+cdef inline void merge_the_rest(Clusters* clusters, Living living) noexcept nogil:
+    cdef InCache own = InCache(
+        living.square, living.weights, living.keys, living.slots, living.slots + clusters.n
+    )
+    cdef Py_ssize_t n = own.square.n, i
+    for i in range(n if n > 1 else 0):
+        own.columns[own.slots[i]] = <int32_t>i
+        own.keys[i] = noted(
+            clusters, &own, own.slots[i], Nearest(own.keys[i], <Py_ssize_t>living.places[i])
+        )
+    for i in range(n, round_up(n, LANES)):
+        own.keys[i] = NAN
+    merge_in_square(clusters, own, clusters.method)
+
+
+cdef inline bint merge_in_cache(
+    Clusters* clusters, const Pairs* pairs, const double* weights, double unit, Py_ssize_t width
 ) noexcept nogil:
-    """The edges come in the order of the hierarchy."""
-    cdef Py_ssize_t n = clusters.n, pitch, i
-    cdef Nearest nearest
-    cdef InCache own
+    """With a `width`, the source gives squares between points. Return whether to sort the edges."""
+    cdef Py_ssize_t n = clusters.n, pitch = pitch_of(n), n_before, i
+    cdef Method method = clusters.method
+    cdef bint weighs = method == WARD and weights != NULL, needs_sorting
+    # On a line, every method is reducible.
+    cdef bint has_rounds = is_reducible(method) or (width == 1 and weights == NULL)
+    cdef Living own
     open_slots(clusters, weights, NULL)
     own.square = new_square(pairs, clusters.team, &clusters.arena)
-    pitch = own.square.pitch
-    own.weights = <double*>allocate(&clusters.arena, 3 * pitch, sizeof(double))
+    own.weights = <double*>allocate(&clusters.arena, 4 * pitch, sizeof(double))
     if clusters.arena.failed or clusters.team.signals.stopped:
-        return
-    own.keys, own.slots = own.weights + pitch, <int32_t*>(own.weights + 2 * pitch)
-    own.columns = own.slots + n
+        return False
+    own.keys, own.places = own.weights + pitch, own.weights + 2 * pitch
+    own.slots = <int32_t*>(own.weights + 3 * pitch)
     for i in range(pitch):
-        own.weights[i] = clusters.slots[i].weight if i < n else 1
-        own.keys[i] = NAN
-    start_lines(
-        own, unit, uses_squares(clusters.method) and not are_squares,
-        clusters.method == WARD and weights != NULL,
-    )
-    for i in range(n):
-        own.slots[i] = own.columns[i] = <int32_t>i
-    for i in range(n):
-        nearest = nearest_in_line(own.square.values + i * pitch, n)
-        own.keys[i] = noted(clusters, &own, <int32_t>i, nearest)
-    merge_in_square(clusters, own, clusters.method)
+        own.weights[i], own.slots[i] = clusters.slots[i].weight if i < n else 1, <int32_t>i
+    start_lines(own, unit, uses_squares(method) and width == 0, weighs)
+    find_nearest(own, has_rounds)
+    if width > 0 and weights == NULL:
+        merge_twins(clusters, &own)
+    if own.square.n < n:
+        start_lines(own, 1, False, method == WARD)
+        find_nearest(own, has_rounds)
+    n_before = own.square.n
+    if has_rounds:
+        merge_in_rounds(clusters, &own)
+    needs_sorting = own.square.n < n_before
+    merge_the_rest(clusters, own)
     count_steps(clusters.team, n - 1)
+    return needs_sorting

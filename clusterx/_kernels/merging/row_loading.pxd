@@ -28,6 +28,7 @@ cdef enum:
     COLUMNS = 512  # folded at a time
     STAGED_PITCH = COLUMNS + 8  # a power of two would map a column to one cache set
     HOLDERS_AHEAD = 24
+    HOLDER_PARTS = 4
 
 
 cdef inline void open_loading(Rows* rows, Arena* arena) noexcept nogil:
@@ -99,6 +100,11 @@ cdef inline void advance_plan(Rows* rows) noexcept nogil:
     rows.plan.time = rows.clusters.n_merged
 
 
+cdef inline Py_ssize_t first_holder(const Plan* plan) noexcept nogil:
+    """Its place. The members' are written in whole vectors, maybe by another thread."""
+    return round_up(plan.n_members, LANES)
+
+
 cdef inline void choose_holders(Rows* rows) noexcept nogil:
     """Among the rows that were held before those of this load, which come last."""
     cdef Plan* plan = &rows.plan
@@ -109,7 +115,7 @@ cdef inline void choose_holders(Rows* rows) noexcept nogil:
         if node >= n:
             plan.holders[n_holders] = rows.store.held[node].buffer.values
             plan.places[rows.column_of[rows.nodes[node].slot]] = <int32_t>(
-                plan.n_members + n_holders
+                first_holder(plan) + n_holders
             )
             n_holders += 1
     plan.n_holders = n_holders
@@ -174,9 +180,9 @@ cdef inline void fold_members(
 
 
 cdef inline void ask_holders(
-    const Rows* rows, const int32_t* loads, int n_loads, double* lines
+    const Rows* rows, const int32_t* loads, int n_loads, Span asked, double* lines
 ) noexcept nogil:
-    cdef Py_ssize_t n_holders = rows.plan.n_holders, pitch = rows.line_pitch, holder
+    cdef Py_ssize_t last = asked.end - 1, pitch = rows.line_pitch, holder
     cdef const double** holders = rows.plan.holders
     cdef const double* values
     cdef const double* ahead
@@ -184,8 +190,9 @@ cdef inline void ask_holders(
     cdef int i
     for i in range(n_loads):
         columns[i] = rows.column_of[rows.nodes[loads[i]].slot]
-    for holder in range(n_holders):
-        values, ahead = holders[holder], holders[min(holder + HOLDERS_AHEAD, n_holders - 1)]
+    lines += first_holder(&rows.plan)
+    for holder in range(asked.start, asked.end):
+        values, ahead = holders[holder], holders[min(holder + HOLDERS_AHEAD, last)]
         for i in range(n_loads):
             prefetch(ahead + columns[i])
             lines[i * pitch + holder] = values[columns[i]]
@@ -224,21 +231,27 @@ cdef inline void load_task(void* context, Py_ssize_t index, Worker* worker) noex
     cdef Py_ssize_t first = index * rows.n_loads // rows.n_tasks
     cdef int n_loads = <int>((index + 1) * rows.n_loads // rows.n_tasks - first), i
     fold_span(rows, rows.loads + first, n_loads, Span(0, rows.plan.n_members), lines, worker)
-    ask_holders(rows, rows.loads + first, n_loads, lines + rows.plan.n_members)
+    ask_holders(rows, rows.loads + first, n_loads, Span(0, rows.plan.n_holders), lines)
     for i in range(n_loads):
         finish_row(rows, first + i, lines + i * rows.line_pitch, worker.slot)
 
 
 cdef inline void span_task(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
+    """The holders come last, for whichever threads had the cheaper columns."""
     cdef Rows* rows = <Rows*>context
+    cdef Py_ssize_t part = index - ceil_div(rows.plan.n_members, rows.share)
+    cdef Py_ssize_t n = rows.plan.n_holders
     cdef Span span = Span(index * rows.share, (index + 1) * rows.share)
-    fold_span(rows, rows.loads, <int>rows.n_loads, span, rows.loaders[0].lines, worker)
+    if part < 0:
+        fold_span(rows, rows.loads, <int>rows.n_loads, span, rows.loaders[0].lines, worker)
+    else:
+        span = Span(part * n // HOLDER_PARTS, (part + 1) * n // HOLDER_PARTS)
+        ask_holders(rows, rows.loads, <int>rows.n_loads, span, rows.loaders[0].lines)
 
 
 cdef inline void finish_task(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
     cdef Rows* rows = <Rows*>context
     cdef double* line = rows.loaders[0].lines + index * rows.line_pitch
-    ask_holders(rows, rows.loads + index, 1, line + rows.plan.n_members)
     finish_row(rows, index, line, worker.slot)
 
 
@@ -254,7 +267,7 @@ cdef inline void load_by_columns(Rows* rows, double work) noexcept nogil:
     """For a load too small to give each thread some rows."""
     cdef Team* team = rows.clusters.team
     rows.share = round_up(rows.plan.n_members // team.n_threads + 1, BLOCK_STEP)
-    run_work(team, span_task, rows, ceil_div(rows.plan.n_members, rows.share), work)
+    run_work(team, span_task, rows, ceil_div(rows.plan.n_members, rows.share) + HOLDER_PARTS, work)
     run_work(team, finish_task, rows, rows.n_loads, 8.0 * rows.n_loads * rows.n_columns)
 
 

@@ -1,11 +1,12 @@
 # A block of rows is held as lines, one for each column or component, with rows across the lanes.
+# Only the cells of long rows stay where they are, if the model is diagonal.
 
 from libc.stdint cimport int32_t
 
 from clusterx._kernels.mixing.model cimport Model, Rows, copy_doubles, new_doubles
 from clusterx._kernels.runtime cimport Arena, allocate, allocate_zeros
 from clusterx._kernels.vector cimport (
-    LANES, ceil_div, fmadd, load_first, prefetch, round_up, splat, store_transposed, vec,
+    LANES, ceil_div, fmadd, load_first, prefetch, round_up, splat, store, store_transposed, vec,
     widen_load_first,
 )
 
@@ -16,7 +17,8 @@ cdef enum:
     MOST_ROWS = 256  # enough to pay for the sums across lanes
     LONG_ROW = 128
     CELLS_AHEAD = 64
-    CACHED_CELLS = 1 << 15  # diagonal models do too little with a cell to wait for it
+    LEAST_BY_ROW = 64  # columns
+    CACHED_CELLS = 1 << 14  # diagonal models do too little with a cell to wait for it
 
 # A tile's short side, as a compile-time switch.
 ctypedef struct One:
@@ -34,20 +36,38 @@ ctypedef fused Count:
     Three
     Four
 
+ctypedef struct Round:
+    char unused
+ctypedef struct Stretched:
+    char unused
+
+ctypedef fused Axes:
+    Round
+    Stretched
+
+ctypedef struct LongRows:  # in the table, or if the model leaves out columns, copies
+    const void* first
+    bint is_float32
+    Py_ssize_t d
+    double scale
+    const double* origin
+
 ctypedef struct Block:
     Py_ssize_t capacity
     Py_ssize_t pitch  # between lines
+    bint is_by_row
+    LongRows long_rows
     Py_ssize_t start
     Py_ssize_t n_rows
     Py_ssize_t n_vecs  # in whole strides; the rows past the end weigh 0
     const char* next_rows
     Py_ssize_t n_bytes  # of its rows in the table
-    double* cells  # by column
+    double* cells  # by column; or the origin of any copied long rows, then those
     double* weights
     double* scores  # by component, then the noise: log2 densities, then posteriors x `totals`
     double* totals
     double* tops  # the largest score
-    double* spare  # d + 2 lines
+    double* spare  # d + 2 lines, or 1 if it is by row
     int32_t* picks
     int32_t* crowded  # components that most of the rows count for
 
@@ -57,14 +77,20 @@ cdef inline int count_of(Count* count) noexcept nogil:
 
 
 cdef inline Block new_block(const Model* model, const Rows* rows, Arena* arena) noexcept nogil:
-    cdef Py_ssize_t in_cache = <int>MOST_ROWS if model.is_full else CACHED_CELLS // rows.width + 1
-    cdef Py_ssize_t capacity = min(<int>MOST_ROWS, round_up(min(rows.n, in_cache), 64))
-    cdef Py_ssize_t pitch = capacity + 8
+    cdef bint is_by_row = model.d >= LEAST_BY_ROW and not model.is_full
+    cdef Py_ssize_t in_cache = CACHED_CELLS // rows.width + 1 if is_by_row else <int>MOST_ROWS
+    cdef Py_ssize_t capacity = min(
+        <int>MOST_ROWS, round_up(min(rows.n, in_cache), 16 if is_by_row else 64)
+    )
+    cdef Py_ssize_t pitch = round_up(capacity, 64) + 8, n_cells = rows.width * pitch
+    if is_by_row:
+        n_cells = (capacity + 1) * model.d if model.d < rows.width else 0
     return Block(
-        capacity, pitch, 0, 0, 0, NULL, 0, <double*>allocate(arena, rows.width * pitch, 8),
+        capacity, pitch, is_by_row, LongRows(NULL, False, 0, 0, NULL), 0, 0, 0, NULL, 0,
+        <double*>allocate(arena, n_cells, 8),
         new_doubles(arena, pitch), new_doubles(arena, (model.k + 1) * pitch),
         new_doubles(arena, pitch), new_doubles(arena, pitch),
-        <double*>allocate(arena, (model.d + 2) * pitch, 8),
+        <double*>allocate(arena, pitch if is_by_row else (model.d + 2) * pitch, 8),
         <int32_t*>allocate_zeros(arena, pitch, sizeof(int32_t)),
         <int32_t*>allocate_zeros(arena, model.k, sizeof(int32_t)),
     )
@@ -85,6 +111,54 @@ cdef inline Py_ssize_t lines_per_part(const Block* block, Py_ssize_t n_parts) no
     return min(block.n_bytes // (64 * n_parts) + 1, 32)
 
 
+cdef inline double value_at(const Rows* rows, Py_ssize_t row, Py_ssize_t axis) noexcept nogil:
+    """As the table has it."""
+    cdef Py_ssize_t cell = row * rows.width + rows.columns[axis]
+    return (<const float*>rows.values)[cell] if rows.is_float32 else (<double*>rows.values)[cell]
+
+
+cdef inline double cell_at(const Rows* rows, Py_ssize_t row, Py_ssize_t axis) noexcept nogil:
+    return value_at(rows, row, axis) * rows.scale - rows.origin[rows.columns[axis]]
+
+
+cdef inline vec read_cells(
+    bint is_float32, const char* row, Py_ssize_t first, int n
+) noexcept nogil:
+    if is_float32:
+        return widen_load_first(<const float*>row + first, n)
+    return load_first(<const double*>row + first, n)
+
+
+cdef inline void point_long_rows(Rows rows, Block* block, Py_ssize_t d) noexcept nogil:
+    cdef double* copies = block.cells + d
+    cdef Py_ssize_t row, axis
+    block.long_rows = LongRows(
+        rows.values + block.start * row_bytes(&rows), rows.is_float32, d, rows.scale, rows.origin
+    )
+    if d == rows.width:
+        return
+    for axis in range(d):
+        block.cells[axis] = rows.origin[rows.columns[axis]]
+    for row in range(block.n_rows):
+        for axis in range(d):
+            copies[row * d + axis] = value_at(&rows, block.start + row, axis)
+    block.long_rows = LongRows(copies, False, d, rows.scale, block.cells)
+
+
+cdef inline void read_lone_column(Rows rows, const Block* block) noexcept nogil:
+    """Rows past the end repeat the last."""
+    cdef Py_ssize_t n_rows = block.n_rows, i
+    cdef vec values
+    for i in range(ceil_div(n_rows, LANES)):
+        values = read_cells(
+            rows.is_float32, rows.values, block.start + i * LANES,
+            <int>min(n_rows - i * LANES, <int>LANES)
+        )
+        store(block.cells + i * LANES, fmadd(values, splat(rows.scale), splat(-rows.origin[0])))
+    for i in range(n_rows, block.n_vecs * LANES):
+        block.cells[i] = block.cells[n_rows - 1]
+
+
 cdef inline void turn_columns(
     const Rows* rows, const Block* block, Py_ssize_t first, Py_ssize_t first_vec, Py_ssize_t end_vec
 ) noexcept nogil:
@@ -101,11 +175,7 @@ cdef inline void turn_columns(
         for lane in range(LANES):
             if rows.width > LONG_ROW:
                 prefetch(row + (first + CELLS_AHEAD) * (4 if is_float32 else 8))
-            if is_float32:
-                by_row[lane] = widen_load_first(<const float*>row + first, n)
-            else:
-                by_row[lane] = load_first(<const double*>row + first, n)
-            by_row[lane] = fmadd(by_row[lane], scale, shift)
+            by_row[lane] = fmadd(read_cells(is_float32, row, first, n), scale, shift)
             row += stride if row < last else 0
         store_transposed(by_row, n, lines + v * LANES, pitch)
 
@@ -131,6 +201,12 @@ cdef inline void read_block(
 ) noexcept nogil:
     cdef Py_ssize_t pitch = block.pitch, i
     point_block(block, rows, start, end)
+    if block.is_by_row:
+        point_long_rows(rows[0], block, d)
+        return
+    if rows.width == 1:
+        read_lone_column(rows[0], block)
+        return
     # The processor fetches ahead along a few long rows, but not along many.
     cdef Py_ssize_t step = 1 if rows.width > LONG_ROW else block.n_vecs, part
     for part in range(block.n_vecs // step):

@@ -4,26 +4,19 @@ from libc.math cimport INFINITY, M_LOG2E, M_PI, log2
 
 from clusterx._kernels.elementary cimport exp2_of
 from clusterx._kernels.mixing.block cimport (
-    STRIDE, STRIDE_VECS, Block, Count, Four, One, Three, Two, count_of, fetch_next, lines_per_part,
+    STRIDE, STRIDE_VECS, Axes, Block, Count, Four, One, Round, Stretched, Three, Two, count_of,
+    fetch_next, lines_per_part,
 )
+from clusterx._kernels.mixing.long_rows cimport Pair, square_rows
 from clusterx._kernels.mixing.model cimport (
     IDENTITY, Model, Parameters, new_doubles, shape_start,
 )
 from clusterx._kernels.runtime cimport Arena
-from clusterx._kernels.vector cimport LANES, fmadd, load, splat, store, vec, vmax
+from clusterx._kernels.vector cimport LANES, ceil_div, fmadd, load, splat, store, vec, vmax
 
 
 cdef enum:
     SOLVED_VECS = 2 + LANES // 8 * 2  # x 4 sums in registers
-
-ctypedef struct Round:
-    char unused
-ctypedef struct Stretched:
-    char unused
-
-ctypedef fused Axes:
-    Round
-    Stretched
 
 ctypedef struct Densities:  # a score is peak + slope x the squared distance under the shape
     const Model* model
@@ -180,6 +173,29 @@ cdef inline void score_by_triangles(const Densities* densities, const Block* blo
             store_scores(densities, j, squares, SOLVED_VECS, block.scores + j * pitch + row)
 
 
+cdef inline void score_long_rows(
+    Axes* axes, const Densities* densities, const Block* block
+) noexcept nogil:
+    cdef const Model* model = densities.model
+    cdef Py_ssize_t d = model.d, n_vecs = ceil_div(block.n_rows, LANES), part, row, j, other
+    cdef Py_ssize_t n_pairs = ceil_div(model.k, 2), n_parts = n_vecs * n_pairs
+    cdef vec[2] squares
+    cdef Pair pair
+    for part in range(n_parts):
+        row, j = part // n_pairs * LANES, part % n_pairs * 2
+        for other in range(2):
+            pair.means[other] = densities.parameters.means + (j + other) * d
+            pair.factors[other] = densities.parameters.factors + shape_start(model, j + other)
+        if j + 1 < model.k:
+            square_rows(axes, <Two*>NULL, block, row, pair, part, n_parts, squares)
+        else:
+            square_rows(axes, <One*>NULL, block, row, pair, part, n_parts, squares)
+        for other in range(j, min(j + 2, model.k)):
+            store_scores(
+                densities, other, squares + other - j, 1, block.scores + other * block.pitch + row
+            )
+
+
 cdef inline void score_block(const Densities* densities, const Block* block) noexcept nogil:
     cdef const Model* model = densities.model
     cdef Py_ssize_t d = model.d, pitch = block.pitch, row, i, j
@@ -187,6 +203,12 @@ cdef inline void score_block(const Densities* densities, const Block* block) noe
     cdef const double* cells = block.cells
     cdef const double* means = densities.parameters.means
     cdef double* scores
+    if block.is_by_row:
+        if model.shape == IDENTITY:
+            score_long_rows(<Round*>NULL, densities, block)
+        else:
+            score_long_rows(<Stretched*>NULL, densities, block)
+        return
     if model.is_full and model.n_shapes > 1:
         score_by_triangles(densities, block)
         return

@@ -4,8 +4,9 @@
 # the shape is, it takes whole matrices. Otherwise axes are found first, and it takes the diagonals
 # in those. What is iterated starts from the last step's answer, so the likelihood cannot fall.
 
-from libc.math cimport INFINITY, NAN, exp, fabs, log, sqrt
+from libc.math cimport INFINITY, M_LN2, NAN, exp, fabs, log, sqrt
 
+from clusterx._kernels.elementary cimport log2_of
 from clusterx._kernels.mixing.matrices cimport (
     Rotation, add_multiple, clear, diagonalize, dot, from_axes, invert_root, multiply, must_stop,
     rotate, rotate_rows, rotation_to, set_identity, to_axes,
@@ -15,7 +16,11 @@ from clusterx._kernels.mixing.model cimport (
     copy_doubles, diagonal_step, new_doubles, shape_start,
 )
 from clusterx._kernels.runtime cimport Arena, Task, Team, Worker, run_work
+from clusterx._kernels.vector cimport LANES, first_lanes, less_mask, load, splat, vec, wide_sum
 
+
+cdef enum:
+    MANY_FACTORS = 64
 
 ctypedef struct Prior:  # normal-inverse-Wishart, as made-up rows of each component
     double count  # 0 for no prior
@@ -102,7 +107,7 @@ cdef inline bint set_means(
     for j in range(model.k):
         count, scatter = found.counts[j], step.scatters + j * model.size
         step.counts[j] = count + prior.count
-        for column in range(d):
+        for column in range(d if prior.ridge else 0):
             scatter[column * diagonal_step(model)] += prior.ridge * step.counts[j]
         if prior.count > 0:
             pull = prior.mean_count / (prior.mean_count + count) if prior.mean_count > 0 else 0
@@ -112,16 +117,22 @@ cdef inline bint set_means(
 
 
 cdef inline double log_product(const double* values, Py_ssize_t n) noexcept nogil:
+    cdef vec logs = splat(0), value
     cdef double total = 0, product = 1
-    cdef Py_ssize_t i
-    for i in range(n):
+    cdef Py_ssize_t i = 0
+    while i + LANES <= n and n >= MANY_FACTORS:
+        value = load(values + i)
+        if less_mask(splat(1e-300), value) & less_mask(value, splat(1e300)) != first_lanes(LANES):
+            break
+        logs, i = logs + log2_of(value), i + LANES
+    for i in range(i, n):
         if 1e-100 < values[i] < 1e100 and 1e-200 < product < 1e200:
             product *= values[i]
         else:
             total, product = total + log(product), values[i]
             if not 1e-100 < product < 1e100:
                 total, product = total + log(product), 1
-    return total + log(product)
+    return total + log(product) + wide_sum(logs) * M_LN2
 
 
 cdef inline double normalize(
@@ -149,7 +160,8 @@ cdef inline void run_each(
     const Maximizer* step, Task task, Shapes shapes, double* axes
 ) noexcept nogil:
     cdef Each each = Each(step, shapes, axes)
-    run_work(step.team, task, &each, step.model.k, 0.2 * step.model.k * step.model.d * shapes.size)
+    cdef double work = shapes.size * (0.2 * step.model.d if shapes.is_full else 2)
+    run_work(step.team, task, &each, step.model.k, step.model.k * work)
 
 
 cdef inline void normalize_task(void* context, Py_ssize_t j, Worker* worker) noexcept nogil:

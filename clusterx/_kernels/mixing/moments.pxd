@@ -1,17 +1,17 @@
 # Each component's sums over a block, about a centre, and what they say of its mean and scatter.
 #
-# Sums are kept tile by tile, as the registers hold them. For full scatters the lines are the root
-# of the weight times (1, x - centre), whose products give the count and the first moments too.
+# Sums along the columns are the count, then the first moments, then the second. Those for full
+# scatters are kept tile by tile, as the registers hold them. Their lines are the root of the weight
+# times (1, x - centre), whose products give the count and the first moments too.
 
 from libc.stdint cimport int32_t
 
-from clusterx._kernels.mixing.block cimport (
-    LONG_ROW, Block, Count, Four, One, Three, Two, count_of, fetch_next, lines_per_part,
-)
+from clusterx._kernels.mixing.block cimport Block, Count, Four, One, Three, Two, count_of
+from clusterx._kernels.mixing.long_rows cimport add_rows
 from clusterx._kernels.mixing.model cimport Model
 from clusterx._kernels.vector cimport (
-    LANES, ceil_div, fmadd, if_less, less_mask, list_lanes, load, lookup, splat, store, sum_each,
-    vec, vsqrt, wide_sum,
+    LANES, ceil_div, fmadd, if_less, less_mask, list_lanes, load, lookup, round_up, splat, store,
+    sum_each, vec, vsqrt, wide_sum,
 )
 
 
@@ -19,6 +19,7 @@ cdef enum:
     SIDE = 3 + LANES // 8  # of a tile of products
     TILE = (SIDE * SIDE + LANES - 1) // LANES * LANES
     STRIP = 8  # sums by column, at a time
+    CACHED_BANDS = 3
     PICK_COST = 26  # of picking a vector's rows from a line, in half multiply-adds
 
 cdef enum Order:
@@ -54,11 +55,15 @@ cdef inline Py_ssize_t count_strips(Order order, Py_ssize_t d) noexcept nogil:
     return ceil_div(d, STRIP if order == MEANS else STRIP // 2)
 
 
+cdef inline Py_ssize_t padded_width(Py_ssize_t d) noexcept nogil:
+    return round_up(d, STRIP)
+
+
 cdef inline Py_ssize_t count_sums(Order order, Py_ssize_t d) noexcept nogil:
     cdef Py_ssize_t n_bands = ceil_div(d + 1, SIDE)
     if order == PRODUCTS:
         return n_bands * (n_bands + 1) // 2 * TILE
-    return STRIP * (1 + count_strips(order, d))
+    return STRIP + (1 + (order == VARIANCES)) * padded_width(d)
 
 
 cdef inline void add_lanes(const vec* vectors, int n, double* sums) noexcept nogil:
@@ -75,6 +80,7 @@ cdef inline void add_strip_of(
     cdef const double* lines[STRIP]
     cdef vec[STRIP] running, centers
     cdef vec weight, gap, weighted
+    cdef double[STRIP] totals
     cdef Py_ssize_t column, v
     for i in range(STRIP):
         running[i] = splat(0)
@@ -91,7 +97,14 @@ cdef inline void add_strip_of(
                 weighted = weight * gap
                 running[i] = running[i] + weighted
                 running[width + i] = fmadd(weighted, gap, running[width + i])
-    add_lanes(running, STRIP, sums + (strip + 1) * STRIP)
+    for i in range(STRIP // LANES):
+        store(totals + i * LANES, sum_each(running + i * LANES))
+    sums += STRIP + strip * width
+    for i in range(width):
+        sums[i] += totals[i]
+    sums += padded_width(d)
+    for i in range(STRIP - width):
+        sums[i] += totals[width + i]
 
 
 cdef inline void add_strip(
@@ -134,30 +147,38 @@ cdef inline void add_tiles(
 ) noexcept nogil:
     """The odd lines make the first band."""
     cdef const double* second = lines + count_of(first_count) * pitch
+    cdef Py_ssize_t n_bands = (n_lines - 1) // SIDE, first = 0, end, band, other
     cdef const double* left
-    cdef Py_ssize_t band, other
+    cdef double* own
     add_tile(<Triangle*>NULL, first_count, lines, lines, pitch, n_vecs, sums)
-    for band in range((n_lines - 1) // SIDE):
-        left, sums = second + band * SIDE * pitch, sums + TILE
-        add_tile(<Square*>NULL, first_count, left, lines, pitch, n_vecs, sums)
-        for other in range(band):
-            sums += TILE
-            add_tile(
-                <Square*>NULL, <Four*>NULL, left, second + other * SIDE * pitch, pitch, n_vecs, sums
-            )
-        sums += TILE
-        add_tile(<Triangle*>NULL, <Four*>NULL, left, left, pitch, n_vecs, sums)
+    while first < n_bands:  # these stay in the first-level cache, while all others come by
+        end = min(first + CACHED_BANDS, n_bands)
+        for other in range(-1, end):
+            for band in range(max(first, other), end):
+                left = second + band * SIDE * pitch
+                own = sums + ((band + 1) * (band + 2) // 2 + other + 1) * TILE
+                if other < 0:
+                    add_tile(<Square*>NULL, first_count, left, lines, pitch, n_vecs, own)
+                elif other < band:
+                    add_tile(
+                        <Square*>NULL, <Four*>NULL, left, second + other * SIDE * pitch, pitch,
+                        n_vecs, own,
+                    )
+                else:
+                    add_tile(<Triangle*>NULL, <Four*>NULL, left, left, pitch, n_vecs, own)
+        first = end
 
 
 cdef inline void add_products(
-    Members members, Py_ssize_t d, Py_ssize_t pitch, const double* center, double* lines,
-    double* sums,
+    Members members, Py_ssize_t d, Py_ssize_t pitch, const double* center, bint are_whole,
+    double* lines, double* sums,
 ) noexcept nogil:
-    """`lines` are d + 1 to work in."""
+    """`lines` are d + 1 to work in. Weights that `are_whole` are 0 or 1."""
     cdef Py_ssize_t column, v
-    cdef vec middle
+    cdef vec middle, weight
     for v in range(members.n_vecs):
-        store(lines + v * LANES, vsqrt(load(members.weights + v * LANES)))
+        weight = load(members.weights + v * LANES)
+        store(lines + v * LANES, weight if are_whole else vsqrt(weight))
     for column in range(d):
         middle = splat(center[column])
         for v in range(members.n_vecs):
@@ -176,18 +197,24 @@ cdef inline void add_products(
         add_tiles(<Four*>NULL, lines, d + 1, pitch, members.n_vecs, sums)
 
 
+cdef inline Py_ssize_t list_members(const Block* block, const double* weights) noexcept nogil:
+    """The rows of positive weight, in `block.picks`. Return how many there are."""
+    cdef Py_ssize_t n = 0, v
+    cdef unsigned counted
+    for v in range(block.n_vecs):
+        counted = less_mask(splat(0), load(weights + v * LANES))
+        n += list_lanes(block.picks + n, <int32_t>(v * LANES), counted)
+    return n
+
+
 cdef inline Members pick_members(
     const Block* block, const double* weights, Py_ssize_t d
 ) noexcept nogil:
     """Copy the rows of positive weight to the spare lines."""
     cdef double* lines = block.spare
     cdef int32_t* picks = block.picks
-    cdef Py_ssize_t n = 0, pitch = block.pitch, n_vecs, column, v
-    cdef unsigned counted
-    for v in range(block.n_vecs):
-        counted = less_mask(splat(0), load(weights + v * LANES))
-        n += list_lanes(picks + n, <int32_t>(v * LANES), counted)
-    n_vecs = ceil_div(n, LANES)
+    cdef Py_ssize_t n = list_members(block, weights), n_vecs = ceil_div(n, LANES)
+    cdef Py_ssize_t pitch = block.pitch, column, v
     for v in range(n):
         lines[v] = weights[picks[v]]
     for v in range(n, n_vecs * LANES):
@@ -219,15 +246,16 @@ cdef inline double weigh_members(
 
 cdef inline void add_moments(
     Order order, const Block* block, const Model* model, const double* centers,
-    const double* proportions, double* sums,
+    const double* proportions, bint are_whole, double* sums,
 ) noexcept nogil:
     """With `proportions`, shares too small to change a digit of a count are left out."""
     cdef Py_ssize_t d = model.d, pitch = block.pitch, n_sums = count_sums(order, d)
-    cdef Py_ssize_t n_crowded = 0, n_fetched, strip, i, j
+    cdef Py_ssize_t n_crowded = 0, strip, i, j
     cdef double cost = d + 6 if order == PRODUCTS else 4 if order == VARIANCES else 2, total
     cdef double n_counted
     cdef double most_picked = block.n_vecs * LANES * (cost - 24.0 / d) / (cost + PICK_COST)
     cdef double* weights
+    cdef double* own
     cdef Members members
     for j in range(model.k):
         weights = block.scores + j * pitch
@@ -236,23 +264,26 @@ cdef inline void add_moments(
         )
         if n_counted == 0:
             continue
-        members = Members(block.cells, weights, block.n_vecs)
+        own, members = sums + j * n_sums, Members(block.cells, weights, block.n_vecs)
+        own[0] += 0 if order == PRODUCTS else total
+        if block.is_by_row:
+            add_rows(
+                block, weights, list_members(block, weights), centers + j * d, own + STRIP,
+                own + STRIP + padded_width(d) if order == VARIANCES else NULL,
+            )
+            continue
         if n_counted < most_picked:
             members = pick_members(block, weights, d)
         if order == PRODUCTS:
-            add_products(members, d, pitch, centers + j * d, block.spare, sums + j * n_sums)
+            add_products(members, d, pitch, centers + j * d, are_whole, block.spare, own)
             continue
-        sums[j * n_sums] += total
         block.crowded[n_crowded] = <int32_t>j
         n_crowded += not n_counted < most_picked
         for strip in range(count_strips(order, d) if n_counted < most_picked else 0):
-            add_strip(order, members, strip, d, pitch, centers + j * d, sums + j * n_sums)
-    # Scoring fetches only the start of long rows.
-    n_fetched = lines_per_part(block, count_strips(order, d) * n_crowded + 1) if d > LONG_ROW else 0
+            add_strip(order, members, strip, d, pitch, centers + j * d, own)
     for strip in range(count_strips(order, d)):  # in this order, its columns stay in cache
         for i in range(n_crowded):
             j = block.crowded[i]
-            fetch_next(block, strip * n_crowded + i, n_fetched)
             members = Members(block.cells, block.scores + j * pitch, block.n_vecs)
             add_strip(order, members, strip, d, pitch, centers + j * d, sums + j * n_sums)
 
@@ -269,18 +300,19 @@ cdef inline void read_moments(
     double* scatter,
 ) noexcept nogil:
     """The count is the first sum. `mean` must not be `center`."""
-    cdef size_t shift = 3 if order == MEANS else 2, width = 1 << shift, a, b  # of a strip
+    cdef const double* seconds = sums + STRIP + padded_width(d)
     cdef double count = sums[0]
-    cdef const double* first
-    for a in range(<size_t>d):
-        first = sums + STRIP * (1 + (a >> shift)) + (a & (width - 1))
-        mean[a] = product_sum(sums, d, a + 1, 0) if order == PRODUCTS else first[0]
+    cdef Py_ssize_t a, b
+    for a in range(d):
+        mean[a] = product_sum(sums, d, a + 1, 0) if order == PRODUCTS else sums[STRIP + a]
+    for a in range(d):
         mean[a] = mean[a] / count if count > 0 else 0
-        if order == VARIANCES:
-            scatter[a] = max(first[width] - count * mean[a] * mean[a], 0)
-        for b in range(a + 1 if order == PRODUCTS else 0):
+    for a in range(d if order == VARIANCES else 0):
+        scatter[a] = max(seconds[a] - count * mean[a] * mean[a], 0)
+    for a in range(d if order == PRODUCTS else 0):
+        for b in range(a + 1):
             scatter[a * d + b] = scatter[b * d + a] = (
                 product_sum(sums, d, a + 1, b + 1) - count * mean[a] * mean[b]
             )
-    for a in range(<size_t>d):
+    for a in range(d):
         mean[a] += center[a]

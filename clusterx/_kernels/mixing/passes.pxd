@@ -3,7 +3,7 @@ from libc.stdint cimport int32_t
 from libc.string cimport memset
 
 from clusterx._kernels.elementary cimport log2_of
-from clusterx._kernels.mixing.block cimport Block, new_block, point_block, read_block
+from clusterx._kernels.mixing.block cimport Block, cell_at, new_block, point_block, read_block
 from clusterx._kernels.mixing.densities cimport (
     Densities, new_densities, set_parameters, weigh_block,
 )
@@ -96,7 +96,7 @@ cdef inline void open_pass(
 
 
 cdef inline Py_ssize_t stripe_rows(const Pass* sweep) noexcept nogil:
-    return round_up(ceil_div(sweep.rows.n, sweep.n_stripes), 64)
+    return round_up(ceil_div(sweep.rows.n, sweep.n_stripes), 8 if sweep.blocks.is_by_row else 64)
 
 
 cdef inline Py_ssize_t stripe_cells(const Pass* sweep) noexcept nogil:
@@ -107,7 +107,9 @@ cdef inline Py_ssize_t stripe_cells(const Pass* sweep) noexcept nogil:
 cdef inline void keep_cells(Pass* sweep, Arena* arena) noexcept nogil:
     """For many passes: rows that stay in cache are read into blocks only once."""
     cdef const Rows* rows = sweep.rows
-    if not arena.failed and rows.ask == NULL and rows.n * rows.width <= MOST_KEPT_CELLS:
+    if arena.failed or sweep.blocks.is_by_row:
+        return
+    if rows.ask == NULL and rows.n * rows.width <= MOST_KEPT_CELLS:
         sweep.kept = <double*>allocate(arena, sweep.n_stripes * stripe_cells(sweep), sizeof(double))
 
 
@@ -115,6 +117,10 @@ cdef inline void read_start(const Pass* sweep, const Block* block) noexcept nogi
     cdef Py_ssize_t k = sweep.model.k, n_lines = k + sweep.model.has_noise, row, j
     cdef const Start* start = sweep.start
     cdef const double* given
+    if start.labels == NULL and start.posteriors == NULL:
+        for row in range(block.n_vecs):
+            store(block.scores + row * LANES, splat(1))
+        return
     memset(block.scores, 0, n_lines * block.pitch * sizeof(double))
     for row in range(block.n_rows):
         if start.posteriors != NULL:
@@ -122,7 +128,7 @@ cdef inline void read_start(const Pass* sweep, const Block* block) noexcept nogi
             for j in range(n_lines):
                 block.scores[j * block.pitch + row] = given[j]
         else:
-            j = 0 if start.labels == NULL else start.labels[block.start + row]
+            j = start.labels[block.start + row]
             if j != UNUSED:
                 block.scores[(j if j >= 0 else k) * block.pitch + row] = 1
 
@@ -186,9 +192,12 @@ cdef inline void add_block(const Pass* sweep, const Block* block, double* sums) 
     cdef const double* proportions = NULL
     cdef vec total = splat(0)
     cdef Py_ssize_t v
+    cdef bint are_whole = False
     if sweep.start == NULL:
         proportions = sweep.densities.parameters.proportions
-    add_moments(sweep.order, block, model, sweep.centers, proportions, sums + HEADER)
+    else:
+        are_whole = sweep.start.posteriors == NULL and sweep.rows.weights == NULL
+    add_moments(sweep.order, block, model, sweep.centers, proportions, are_whole, sums + HEADER)
     for v in range(block.n_vecs if model.has_noise else 0):
         total = fmadd(load(noise + v * LANES), load(block.weights + v * LANES), total)
     (<Totals*>sums).noise += wide_sum(total)
@@ -269,22 +278,14 @@ cdef inline Totals run_pass(Pass* sweep, Statistics* statistics) noexcept nogil:
 cdef inline void center_on_members(const Pass* sweep, const int32_t* labels) noexcept nogil:
     """About any one of n rows, sums lose no more digits than n has."""
     cdef const Rows* rows = sweep.rows
-    cdef Py_ssize_t d = sweep.model.d, n_left = sweep.model.k, row = 0, axis, cell
+    cdef Py_ssize_t d = sweep.model.d, n_left = sweep.model.k, row = 0, axis
     cdef int32_t* is_found = sweep.blocks[0].crowded
-    cdef double value
     memset(is_found, 0, n_left * sizeof(int32_t))
     while n_left > 0 and row < rows.n:
         if labels[row] >= 0 and not is_found[labels[row]]:
             is_found[labels[row]], n_left = True, n_left - 1
             for axis in range(d):
-                cell = row * rows.width + rows.columns[axis]
-                if rows.is_float32:
-                    value = (<const float*>rows.values)[cell]
-                else:
-                    value = (<const double*>rows.values)[cell]
-                sweep.start_centers[labels[row] * d + axis] = (
-                    value * rows.scale - rows.origin[rows.columns[axis]]
-                )
+                sweep.start_centers[labels[row] * d + axis] = cell_at(rows, row, axis)
         row += 1
 
 

@@ -3,8 +3,9 @@
 
 from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, sqrt
+from libc.stdint cimport int64_t
 
-from clusterx._kernels.mixing.block cimport Block, read_block
+from clusterx._kernels.mixing.block cimport Block, cell_at, read_block
 from clusterx._kernels.mixing.densities cimport weigh_block, whiten_block
 from clusterx._kernels.mixing.model cimport (
     COLLAPSED, FITTED, NO_MEMORY, PAIRS, VARYING, Model, Parameters, Rows, Status, shape_start,
@@ -32,15 +33,17 @@ cdef inline bint is_resolved(
     cdef Py_ssize_t d = model.d, j, axis
     cdef const double* factor
     cdef double rounding, inverse
+    cdef int64_t n_lost = 0
     for j in range(model.k):
         factor = p.factors + shape_start(model, j)
         for axis in range(d):
-            rounding = fabs(p.means[j * d + axis]) + fabs(rows.origin[rows.columns[axis]])
+            rounding = fabs(p.means[j * d + axis]) + fabs(
+                rows.origin[rows.columns[axis] if d < rows.width else axis]
+            )
             rounding *= DBL_EPSILON
             inverse = factor[axis * (d + 1)] ** 2 if model.is_full else factor[axis]
-            if not 4 * rounding * rounding * inverse < p.volumes[j]:
-                return False
-    return True
+            n_lost += not 4 * rounding * rounding * inverse < p.volumes[j]
+    return n_lost == 0
 
 
 cdef inline double thinness(
@@ -90,11 +93,11 @@ cdef inline bint are_enough(const Model* model, const Vote* votes) noexcept nogi
 
 
 cdef inline void count_pairs(
-    const Model* model, const Parameters* p, const Block* block, Py_ssize_t j, Vote* votes
+    const Model* model, const Parameters* p, const Rows* rows, const Block* block, Py_ssize_t j,
+    Vote* votes,
 ) noexcept nogil:
     """Among the rows of the block that go to a component."""
     cdef const double* factor = p.factors + shape_start(model, j)
-    cdef const double* lines = block.spare if model.is_full else block.cells
     cdef Py_ssize_t axis, row
     cdef double least_gap, value
     cdef Vote* vote
@@ -107,7 +110,10 @@ cdef inline void count_pairs(
             continue
         for row in range(block.n_rows):
             if block.scores[j * block.pitch + row] == 1:
-                value = lines[axis * block.pitch + row]
+                if model.is_full:
+                    value = block.spare[axis * block.pitch + row]
+                else:
+                    value = cell_at(rows, block.start + row, axis)
                 if vote.lead == 0 or fabs(value - vote.value) <= least_gap:
                     vote.value, vote.lead = value, vote.lead + 1
                 else:
@@ -135,7 +141,7 @@ cdef inline bint take_votes(
         read_block(&block, sweep.rows, model.d, row, sweep.rows.n)
         weigh_block(&sweep.densities, &block)
         for j in range(model.k):
-            count_pairs(model, &p, &block, j, votes + j * model.d)
+            count_pairs(model, &p, sweep.rows, &block, j, votes + j * model.d)
         row += block.n_rows
     return True
 

@@ -13,3 +13,4 @@
 #   near_pairs       the same in one sweep, where the pairs are few
 #   dbscan_by_tree   leaf against leaf
 #   dbscan_by_tiles
+#   dbscan_in_cache  for a few rows

@@ -27,7 +27,7 @@ from clusterx._kernels.tile cimport (
 )
 from clusterx._kernels.union_find cimport find_root, reset_sets, unite_among_threads
 from clusterx._kernels.vector cimport (
-    LANES, ceil_div, count_lanes, load, lowest_bit, real, splat, vec, vmax, vmin,
+    LANES, ceil_div, count_lanes, less_mask, load, lowest_bit, real, splat, vec, vmax, vmin,
 )
 
 
@@ -89,14 +89,15 @@ cdef inline uint64_t neighbors_in(
 
 
 cdef inline uint64_t rows_near_box(
-    Norm* norm, const Scan* scan, Py_ssize_t leaf, size_t other
+    Norm* norm, const Scan* scan, Py_ssize_t leaf, size_t other, const real* limits
 ) noexcept nogil:
-    """Those of a leaf that may have neighbours in another."""
+    """Those of a leaf that may have neighbours in another: within eps, or their own limits."""
     cdef const KdTree* tree = &scan.index.tree
     cdef const real* cells = panel_of(tree, leaf)
     cdef const real* box = boxes_of(tree, 1, other // PANEL) + other % PANEL
     cdef vec[PANEL_VECS] gaps
     cdef Py_ssize_t column
+    cdef uint64_t near = 0
     cdef vec x
     cdef int v
     for v in range(PANEL_VECS):
@@ -108,7 +109,11 @@ cdef inline uint64_t rows_near_box(
                 norm, gaps[v], x, vmax(splat(box[0]), vmin(splat(box[PANEL]), x)), column
             )
         box += 2 * PANEL
-    return lanes_under(<real*>gaps, scan.bounds.limit)
+    if limits == NULL:
+        return lanes_under(<real*>gaps, scan.bounds.limit)
+    for v in range(PANEL_VECS):
+        near |= <uint64_t>less_mask(gaps[v], load(limits + v * LANES)) << (v * LANES)
+    return near
 
 
 cdef inline void walk_from(
@@ -161,7 +166,7 @@ cdef inline void count_leaf(Norm* norm, Scan* scan, Py_ssize_t leaf) noexcept no
         other = next_leaf(norm, &within, &walk) if lacking else -1
         if other < 0:
             break
-        rows = lacking & rows_near_box(norm, scan, leaf, other)
+        rows = lacking & rows_near_box(norm, scan, leaf, other, NULL)
     scan.cores[leaf] = rows_of(&scan.index.tree, leaf) & ~lacking
 
 
@@ -189,7 +194,7 @@ cdef inline void join_inside(Norm* norm, Scan* scan, Py_ssize_t leaf) noexcept n
 cdef inline void join_leaves(
     Norm* norm, Scan* scan, Py_ssize_t leaf, Py_ssize_t other
 ) noexcept nogil:
-    cdef uint64_t rows = scan.cores[leaf] & rows_near_box(norm, scan, leaf, other), found
+    cdef uint64_t rows = scan.cores[leaf] & rows_near_box(norm, scan, leaf, other, NULL), found
     cdef int32_t cluster = scan.clusters[other], place
     cdef vec[PANEL_VECS] gaps
     while rows:
@@ -239,12 +244,13 @@ cdef inline void join_leaf(Norm* norm, Scan* scan, Py_ssize_t leaf) noexcept nog
 
 
 cdef inline void label_leaf(Norm* norm, Scan* scan, Py_ssize_t leaf) noexcept nogil:
-    """A row that is not core has few neighbours, unless weights are small."""
+    """A row that is not core goes with its nearest core row."""
     cdef const KdTree* tree = &scan.index.tree
     cdef Within within = Within(scan.index.tags, 0, scan.bounds.limit)
     cdef uint64_t others = rows_of(tree, leaf) & ~scan.cores[leaf], rows = others, found
     cdef Py_ssize_t other = leaf, first = leaf * PANEL, place
     cdef Entry[PANEL] nearest
+    cdef real[PANEL] limits  # on the sums of gaps that can still matter
     cdef int32_t[PANEL] hosts
     cdef vec[PANEL_VECS] gaps
     cdef Entry entry
@@ -252,16 +258,17 @@ cdef inline void label_leaf(Norm* norm, Scan* scan, Py_ssize_t leaf) noexcept no
     cdef Box box
     cdef int lane
     for lane in range(PANEL):
-        nearest[lane] = Entry(INFINITY, INT32_MAX)
+        nearest[lane], limits[lane] = Entry(INFINITY, INT32_MAX), scan.bounds.limit
         hosts[lane] = <int32_t>(first + lane) if scan.cores[leaf] >> lane & 1 else -1
     if others:
         walk_from(tree, leaf, others, &box, &walk)
     while others and other >= 0:
         if other != leaf:
-            rows = others & rows_near_box(norm, scan, leaf, other)
+            rows = others & rows_near_box(norm, scan, leaf, other, limits)
         while rows and scan.cores[other]:
             lane, rows = lowest_bit(rows), rows & (rows - 1)
             found = scan.cores[other] & neighbors_in(norm, scan, first + lane, other, gaps)
+            found &= lanes_under(<real*>gaps, limits[lane])
             while found:
                 place, found = other * PANEL + lowest_bit(found), found & (found - 1)
                 entry = Entry(
@@ -270,6 +277,7 @@ cdef inline void label_leaf(Norm* norm, Scan* scan, Py_ssize_t leaf) noexcept no
                 )
                 if precedes(entry, nearest[lane]):
                     nearest[lane], hosts[lane] = entry, <int32_t>place
+                    limits[lane] = bounds_of(&scan.index.source.metric, <real>entry.key).limit
         other = next_leaf(norm, &within, &walk)
     for lane in range(min(tree.counts[0] - first, <int>PANEL)):
         place = tree.order[first + lane]

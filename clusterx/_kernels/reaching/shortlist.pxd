@@ -1,10 +1,14 @@
 # A query's few nearest rows so far. A leaf's rows are merged in by counting those before each,
 # which takes no branch that depends on the distances, as inserting them one by one does.
 
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint64_t
 
-from clusterx._kernels.tile cimport PANEL, lanes_over, lanes_under
-from clusterx._kernels.vector cimport ceil_div, count_lanes, lowest_bit, real
+from clusterx._kernels.tile cimport PANEL, PANEL_VECS, lanes_over, lanes_under
+from clusterx._kernels.vector cimport (
+    LANES, ceil_div, count_lanes, first_lane, if_less, load, lowest_bit, real, splat, spread_least,
+    vec, vmin,
+)
 
 
 cdef enum:
@@ -13,6 +17,19 @@ cdef enum:
 ctypedef struct Shortlist:
     real distances[MOST_LISTED + PANEL]  # rising; those from the k-th on count for nothing
     int32_t indices[MOST_LISTED + PANEL]
+
+
+cdef inline uint64_t few_least(const real* distances, Py_ssize_t count) noexcept nogil:
+    """Lanes among which are the `count` least, and any that tie with those."""
+    cdef vec left = splat(INFINITY), least = left
+    cdef Py_ssize_t _
+    cdef int v
+    for v in range(PANEL_VECS):
+        left = vmin(load(distances + v * LANES), left)
+    for _ in range(count):
+        least = spread_least(left)
+        left = if_less(least, left, left, splat(INFINITY))
+    return ~lanes_over(distances, first_lane(least))
 
 
 cdef inline bint merge_leaf(

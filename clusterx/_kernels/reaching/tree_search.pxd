@@ -16,13 +16,13 @@ from clusterx._kernels.reaching.lists cimport Lists, add_to_list, close_list, is
 from clusterx._kernels.reaching.pool cimport (
     Dealer, Pool, cut_back, empty_pool, is_full, new_dealers, pour,
 )
-from clusterx._kernels.reaching.shortlist cimport MOST_LISTED, Shortlist, merge_leaf
+from clusterx._kernels.reaching.shortlist cimport MOST_LISTED, Shortlist, few_least, merge_leaf
 from clusterx._kernels.runtime cimport Arena, Team, Worker, count_steps, run_tasks, should_stop
 from clusterx._kernels.tile cimport (
     PANEL, PANEL_VECS, AbsoluteGap, LargestGap, SquaredGap, lanes_over,
 )
 from clusterx._kernels.vector cimport (
-    ceil_div, count_lanes, lowest_bit, prefetch_to_write, real, vec,
+    LANES, ceil_div, count_lanes, lowest_bit, prefetch_to_write, real, vec,
 )
 
 
@@ -126,6 +126,8 @@ cdef inline void find_few(Norm* norm, const Search* search, Query query) noexcep
         if query.own_lane and copy_from_twin(search, query, <real*>gaps):
             return
         passed = measure_leaf(index, &query, leaf, admit(&ranked, leaf * PANEL, gaps), gaps)
+        if leaf == query.leaf and passed and 2 * k < LANES:  # all were admitted, and one is its own
+            passed &= few_least(<real*>gaps, k + 1)
         if passed:
             columns = index.tree.order + leaf * PANEL
             if merge_leaf(

@@ -10,13 +10,23 @@ from clusterx._kernels.pairs cimport Span, fill_block
 from clusterx._kernels.runtime cimport Worker, run_work, should_stop
 from clusterx._kernels.scanning cimport Nearest, nearest_in_line
 from clusterx._kernels.swapping.state cimport (
-    COLUMNS, FEW_MEDOIDS, GROUP, PITCH, Offer, Scratch, State,
+    COLUMNS, FEW_MEDOIDS, GROUP, PITCH, SOME_MEDOIDS, Offer, Scratch, State, goes_by_vectors,
+    zero_at,
 )
 from clusterx._kernels.vector cimport (
-    LANES, ceil_div, fmadd, if_less, less_mask, list_lanes, load, prefetch, round_up, splat, vec,
-    vmax, vmin, wide_sum,
+    LANES, ceil_div, fmadd, if_equal, lane_numbers, less_mask, list_lanes, load, load_some,
+    prefetch, round_up, splat, store, sum_each, vec, vmax, vmin, wide_sum,
 )
 
+
+ctypedef struct Few:
+    char unused
+ctypedef struct Some:
+    char unused
+
+ctypedef fused Count:  # of medoids
+    Few
+    Some
 
 ctypedef struct Weighing:
     State* state
@@ -61,29 +71,30 @@ cdef inline double correct_losses(
 
 
 cdef inline double correct_few(
-    const State* state, const double* line, Span members, double* changes
+    Count* count, const State* state, const double* line, Span members, int32_t own, double* changes
 ) noexcept nogil:
-    """The same for 2 to FEW_MEDOIDS."""
+    """The same by vectors. `line` may end with the members, and hold anything for `own`."""
+    cdef int most = <int>FEW_MEDOIDS if Count is Few else <int>SOME_MEDOIDS, j
     cdef const double* near = state.near
     cdef const double* far = state.far
     cdef const double* weights = state.weights
     cdef const double* places = state.places
-    cdef vec gain = splat(0), distance, change, part
-    cdef vec[FEW_MEDOIDS] totals
-    cdef Py_ssize_t i = members.start, j
-    for j in range(FEW_MEDOIDS):
+    cdef vec gain = splat(0), numbers = lane_numbers() + splat(members.start), distance, change
+    cdef vec[SOME_MEDOIDS] totals
+    cdef Py_ssize_t i = members.start
+    for j in range(SOME_MEDOIDS):
         totals[j] = splat(0)
     while i < members.end:
         prefetch(line + i + COLUMNS)
-        distance = vmin(load(line + i), load(far + i))
+        distance = vmin(zero_at(numbers, own, load_some(line + i, members.end - i)), load(far + i))
         gain = fmadd(load(weights + i), vmin(distance - load(near + i), splat(0)), gain)
         change = load(weights + i) * (vmax(distance, load(near + i)) - load(far + i))
-        for j in range(FEW_MEDOIDS):
-            part = if_less(load(places + i), splat(j + 1), change, splat(0))
-            totals[j], change = totals[j] + part, change - part
-        i += LANES
-    for j in range(state.k):
-        changes[j] += wide_sum(totals[j])
+        for j in range(most):
+            totals[j] = if_equal(load(places + i), splat(j), totals[j] + change, totals[j])
+        i, numbers = i + LANES, numbers + splat(LANES)
+    for j in range(ceil_div(most, LANES)):
+        if j * LANES < state.k:
+            store(changes + j * LANES, load(changes + j * LANES) + sum_each(totals + j * LANES))
     return wide_sum(gain)
 
 
@@ -118,11 +129,13 @@ cdef inline void offers_task(void* context, Py_ssize_t index, Worker* worker) no
     cdef Span members = Span(0, 0)
     cdef int64_t[GROUP] rows
     cdef const double* line
+    cdef double* changes
+    cdef int32_t member
+    cdef double gain
     for i in range(n_offers):
         rows[i], offers[i].change, offers[i].place = state.rows[offers[i].member], 0, 0
-        memcpy(scratch.changes + i * pitch, state.losses, k * sizeof(double))
-        for j in range(k, pitch):
-            scratch.changes[i * pitch + j] = INFINITY
+        for j in range(pitch // LANES):
+            store(scratch.changes + i * pitch + j * LANES, load(state.losses + j * LANES))
     while members.end < state.n:
         if members.end * state.pairs.pair_cost > 1e6 and should_stop(&worker.alone):
             return
@@ -130,13 +143,20 @@ cdef inline void offers_task(void* context, Py_ssize_t index, Worker* worker) no
         if state.pairs.square == NULL:
             fill_block(state.pairs, rows, n_offers, members, scratch.lines, PITCH, scratch.source)
         for i in range(n_offers):
-            line = line_of(state, offers[i].member, members, scratch.lines + i * PITCH)
-            if swaps and 1 < k <= FEW_MEDOIDS:
-                offers[i].change += correct_few(state, line, members, scratch.changes + i * pitch)
-            elif swaps:
-                offers[i].change += correct_losses(
-                    state, line, members, scratch.listed, scratch.changes + i * pitch
-                )
+            member, changes = offers[i].member, scratch.changes + i * pitch
+            if swaps and k > 1 and goes_by_vectors(state):
+                line = scratch.lines + i * PITCH - members.start
+                if state.pairs.square != NULL:
+                    line = state.pairs.square + rows[i] * state.pairs.square_pitch
+                if k <= FEW_MEDOIDS:
+                    gain = correct_few(<Few*>NULL, state, line, members, member, changes)
+                else:
+                    gain = correct_few(<Some*>NULL, state, line, members, member, changes)
+                offers[i].change += gain
+                continue
+            line = line_of(state, member, members, scratch.lines + i * PITCH)
+            if swaps:
+                offers[i].change += correct_losses(state, line, members, scratch.listed, changes)
             else:
                 offers[i].change += cost_with(state, line, members)
     for i in range(n_offers if swaps else 0):

@@ -129,12 +129,14 @@ cdef inline Order order_of_all(State* state) noexcept nogil:
 
 
 cdef inline Py_ssize_t candidate_at(
-    const State* state, Order order, Py_ssize_t turn
+    const State* state, Order order, Py_ssize_t turn, Py_ssize_t before
 ) noexcept nogil:
-    """It may be past the last member."""
+    """It may be past the last member. `before` is that of the turn before, or -1."""
     cdef Py_ssize_t n_groups = ceil_div(state.n, GROUP)
     if order.stride == 0:
         return bits_at(order.key, turn) % state.n
+    if before >= 0 and turn % GROUP:
+        return before + 1
     return (order.key + turn // GROUP % n_groups * order.stride) % n_groups * GROUP + turn % GROUP
 
 
@@ -149,9 +151,9 @@ cdef inline Ending swap_eagerly(
         n_wanted = GROUP * state.team.n_threads * (1 + (turn - last_swap) // (8 * GROUP))
         if turn - last_swap < GROUP:  # swaps are frequent, and most offers would be wasted
             n_wanted = 2 + turn - last_swap
-        state.n_offers = 0
+        state.n_offers, member = 0, -1
         while turn < min(last_swap + patience, max_iter * patience):
-            member, turn = candidate_at(state, order, turn), turn + 1
+            member, turn = candidate_at(state, order, turn, member), turn + 1
             if member < state.n and state.near[member] > 0:
                 state.offers[state.n_offers].member, turns[state.n_offers] = <int32_t>member, turn
                 state.n_offers += 1

@@ -7,8 +7,8 @@ from clusterx._kernels.runtime cimport (
 )
 from clusterx._kernels.stream cimport Stream
 from clusterx._kernels.vector cimport (
-    LANES, ceil_div, first_lanes, if_less, lane_numbers, less_mask, load, lowest_bit, round_up,
-    splat, spread_least, vec,
+    LANES, ceil_div, first_lanes, if_equal, if_less, lane_numbers, less_mask, load, load_some,
+    lowest_bit, round_up, splat, spread_least, store, vec, vmax, vmin,
 )
 
 
@@ -18,6 +18,8 @@ cdef enum:
     PITCH = COLUMNS + 8
     MOST_OFFERS = 64 * GROUP  # weighed at a time
     FEW_MEDOIDS = 5
+    SOME_MEDOIDS = 8  # which go by vectors too, among FEW_MEMBERS
+    FEW_MEMBERS = 512
     STALE_DISTANCES = 4096  # per task
 
 ctypedef struct Offer:
@@ -67,7 +69,7 @@ cdef inline void open_state(State* state, Py_ssize_t k, Team* team) noexcept nog
     cdef Arena* arena = &state.arena
     state.arena, state.team, state.most_k = Arena(NULL, False), team, k
     state.rows = <int64_t*>allocate(arena, n, sizeof(int64_t))
-    state.weights = <double*>allocate(arena, 5 * n + k, sizeof(double))
+    state.weights = <double*>allocate(arena, 5 * n + round_up(k, LANES), sizeof(double))
     state.near, state.far = state.weights + n, state.weights + 2 * n
     state.line, state.places = state.weights + 3 * n, state.weights + 4 * n
     state.losses = state.weights + 5 * n
@@ -199,10 +201,60 @@ cdef inline void stale_task(void* context, Py_ssize_t index, Worker* worker) noe
         first += n_rows
 
 
+cdef inline bint goes_by_vectors(const State* state) noexcept nogil:
+    return state.k <= (<int>SOME_MEDOIDS if state.n <= FEW_MEMBERS else <int>FEW_MEDOIDS)
+
+
+cdef inline vec zero_at(vec members, double member, vec distances) noexcept nogil:
+    """A matrix's diagonal is not trusted."""
+    return if_equal(members, splat(member), splat(0), distances)
+
+
+cdef inline void meet_all(State* state) noexcept nogil:
+    """Every member's nearest two, from the medoids' rows of a matrix."""
+    cdef State own = state[0]  # which no store can change
+    cdef Py_ssize_t n = own.n, first = 0, j
+    cdef vec near, far, nearest, second, distance, members, place
+    cdef const double* lines[SOME_MEDOIDS]
+    cdef double[SOME_MEDOIDS] medoids
+    for j in range(own.k):
+        lines[j] = own.pairs.square + own.rows[own.medoids[j]] * own.pairs.square_pitch
+        medoids[j] = own.medoids[j]
+    while first < n:
+        members = lane_numbers() + splat(first)
+        nearest = second = place = splat(0)
+        near = far = if_less(members, splat(n), splat(INFINITY), splat(0))
+        for j in range(own.k):
+            distance = zero_at(members, medoids[j], load_some(lines[j] + first, n - first))
+            second = if_less(distance, near, nearest, if_less(distance, far, place, second))
+            nearest, place = if_less(distance, near, place, nearest), place + splat(1)
+            near, far = vmin(distance, near), vmin(vmax(distance, near), far)
+        store(own.near + first, near)
+        store(own.far + first, far)
+        store(own.places + first, nearest)
+        store(own.line + first, second)
+        first += LANES
+    for j in range(first):
+        own.nearest[j], own.second[j] = <int32_t>own.places[j], <int32_t>own.line[j]
+
+
+cdef inline double sum_losses(State state) noexcept nogil:
+    """Return the cost."""
+    cdef double cost = 0
+    cdef Py_ssize_t i
+    for i in range(round_up(state.k, LANES)):
+        state.losses[i] = 0 if i < state.k else INFINITY
+    for i in range(state.n):
+        cost += state.weights[i] * state.near[i]
+        state.losses[state.nearest[i]] += state.weights[i] * (state.far[i] - state.near[i])
+    for i in range(state.n if goes_by_vectors(&state) else 0):
+        state.places[i] = state.nearest[i]
+    return cost
+
+
 cdef inline void renew(State* state) noexcept nogil:
     """The stale members' nearest two, the losses and the cost."""
     cdef Py_ssize_t i
-    cdef double cost = 0
     if state.n_stale > 0:
         for i in range(state.k):
             state.medoid_rows[i] = state.rows[state.medoids[i]]
@@ -211,14 +263,7 @@ cdef inline void renew(State* state) noexcept nogil:
             state.team, stale_task, state, ceil_div(state.n_stale, stale_rows(state)),
             state.n_stale * state.k * (state.pairs.pair_cost + 20),
         )
-    for i in range(state.k):
-        state.losses[i] = 0
-    for i in range(state.n):
-        cost += state.weights[i] * state.near[i]
-        state.losses[state.nearest[i]] += state.weights[i] * (state.far[i] - state.near[i])
-    for i in range(state.n if state.k <= FEW_MEDOIDS else 0):
-        state.places[i] = state.nearest[i]
-    state.cost, state.n_stale = cost, 0
+    state.cost, state.n_stale = sum_losses(state[0]), 0
 
 
 cdef inline void assign_all(State* state) noexcept nogil:
@@ -249,12 +294,16 @@ cdef inline void set_medoid(State* state, int32_t place, int32_t member) noexcep
     cdef bint replaces = place < state.k
     cdef Py_ssize_t n_stale = 0, block, i
     cdef const double* line = state.line
+    state.medoids[place], state.own_places[member] = member, place
+    state.k += not replaces
+    if state.pairs.square != NULL and state.n <= FEW_MEMBERS and goes_by_vectors(state):
+        meet_all(state)
+        return
     fill_block(
         state.pairs, state.rows + member, 1, Span(0, state.n), state.line, 0,
         state.scratches[0].source,
     )
-    state.line[member], state.medoids[place], state.own_places[member] = 0, member, place
-    state.k += not replaces
+    state.line[member] = 0
     for block in range(ceil_div(state.n, 16)):
         if not is_touched(state, 16 * block, place):
             continue

@@ -1,0 +1,3 @@
+from clusterx._base.types import Array
+
+def first_copies(values: Array, n_copies: int) -> tuple[Array, Array]: ...
