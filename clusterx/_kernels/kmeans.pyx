@@ -3,7 +3,7 @@
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memset
 
-from clusterx._kernels.arrays cimport address_of
+from clusterx._kernels.arrays cimport address_of, doubles, int32s
 from clusterx._kernels.entries cimport Dense, Partition, offered
 from clusterx._kernels.means cimport state
 from clusterx._kernels.means.cells cimport Layout
@@ -12,6 +12,7 @@ from clusterx._kernels.means.minibatch cimport Means, follow_batches
 from clusterx._kernels.means.points cimport Rows
 from clusterx._kernels.means.predict cimport measure_rows, predict_nearest
 from clusterx._kernels.means.screen cimport Screen
+from clusterx._kernels.means.sparse_batches cimport follow_sparse_batches
 from clusterx._kernels.means.state cimport Problem, State
 from clusterx._kernels.runtime cimport Call, Monitor, Team, stop_with
 from clusterx._kernels.vector cimport WIDE_LANES, round_up
@@ -82,21 +83,20 @@ cdef class FitCall(Call):
     cdef object arrays
 
     def __init__(
-        self, source, settings, const double[:, ::1] given, Py_ssize_t n_starts,
-        bint rounds_centers, double[:, ::1] centers, int32_t[::1] labels,
+        self, source, settings, given, Py_ssize_t n_starts, bint rounds_centers, centers, labels
     ):
         cdef Problem* problem = &self.problem
         self.arrays, self.may_copy_rows = (source, given, centers, labels), not source.is_memory_map
-        self.fit = Fit(&labels[0], &centers[0, 0], 0, 0, 0, False, 0)
+        self.fit = Fit(int32s(labels), doubles(centers), 0, 0, 0, False, 0)
         problem[0] = read_settings(settings)
         problem.screen.rows = view_rows(source, &self.layout)
-        problem.k, problem.n_starts, problem.heaviest = centers.shape[0], n_starts, source.heaviest
+        problem.k, problem.n_starts, problem.heaviest = len(centers), n_starts, source.heaviest
         problem.is_spherical, problem.rounds_centers = source.factors is not None, rounds_centers
         if settings.least_shift is not None:
             problem.stops_by_shift = True
             problem.tol = settings.least_shift * source.scale * source.scale
         if given is not None:
-            problem.given = &given[0, 0]
+            problem.given = doubles(given)
 
     cdef bint run(self, Team* team) noexcept nogil:
         return fit_kmeans(&self.problem, self.may_copy_rows, team, &self.fit) != state.NO_MEMORY
@@ -196,14 +196,17 @@ def summarize(
 def follow(source, Py_ssize_t size, double[:, ::1] centers, double[::1] counts, Monitor monitor):
     """Update the centres and their counts, by batches from the source's subset.
 
-    Return the last batch's inertia.
+    Return the last batch's inertia. For sparse rows, `centers` is transposed.
     """
     cdef Layout layout
     cdef Rows rows = view_rows(source, &layout)
-    cdef Means means = Means(centers.shape[0], &centers[0, 0], &counts[0], 0)
+    cdef Means means = Means(counts.shape[0], &centers[0, 0], &counts[0], 0)
     cdef bint succeeded
     with nogil:
-        succeeded = follow_batches(rows, size, &means, &monitor.team)
+        if rows.offsets == NULL:
+            succeeded = follow_batches(rows, size, &means, &monitor.team)
+        else:
+            succeeded = follow_sparse_batches(rows, size, &means, &monitor.team)
     monitor.raise_if_stopped()
     if not succeeded:
         raise MemoryError

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from clusterx import _kernels
 from clusterx._base import arguments
 from clusterx._base.gate import Table
 from clusterx._base.job import Job
@@ -16,6 +17,7 @@ from clusterx.partition._family import checked_rows, plain_steps
 from clusterx.partition._source import nearest_centers, open_source, squares_to
 from clusterx.partition.kmeans import KMeansResult
 
+_COPY_COST = 4  # per value, in multiply-adds
 _SPLITS = ("error", "size")
 
 
@@ -141,7 +143,7 @@ def bisecting_kmeans(
                 raise arguments.too_few_rows(k, count)
             label = heapq.heappop(waiting)[1]
             rows = clusters[label].rows
-            part = table if count == 1 else table.take(rows)
+            part = table if count == 1 else _part_of(table, rows, quiet)
             own = None if weights is None else weights[rows]
             try:
                 fit = run(
@@ -165,6 +167,15 @@ def bisecting_kmeans(
         "euclidean", table.columns, splits, split_centers / scale, unscaled,
     )  # fmt: skip
     return with_input(fit, X)
+
+
+def _part_of(table: Table, rows: Array, job: Job) -> Table:
+    """NumPy copies on one thread, which for long rows takes a third as long as their split."""
+    if table.is_sparse or job.sized(_COPY_COST * len(rows) * table.width).n_threads == 1:
+        return table.take(rows)
+    values = np.empty((len(rows), table.width), table.dtype)
+    _kernels.load("rows", values.itemsize).take_rows(table.values, rows, values, job)
+    return table._replace(values=values)
 
 
 def _halves(

@@ -12,14 +12,14 @@ from clusterx import _kernels
 from clusterx._base import arguments
 from clusterx._base.cells import FLOAT64
 from clusterx._base.chunks import checked_chunks, stacked
-from clusterx._base.gate import Table
+from clusterx._base.gate import Table, magnitudes
 from clusterx._base.job import Job
 from clusterx._base.result import warn_if_cut_short, with_input
 from clusterx._base.scales import power_of_two
 from clusterx._base.steps import run
 from clusterx._base.types import Array, Bar, Seed, TableLike
 from clusterx.partition._family import checked_rows, counted_rows, plain_steps
-from clusterx.partition._source import assigned, open_source
+from clusterx.partition._source import Source, assigned, open_source
 from clusterx.partition.kmeans import KMeansResult, given_centers
 
 _MOST_BATCHES = 10_000
@@ -132,20 +132,24 @@ def minibatch_kmeans(
         )
     except ValueError:  # the sample may lack some of the few distinct rows
         centers, spread = _start(table, k, weights, options, job)
-    counts, n_iter, converged = np.zeros(k), 0, False
+    centers = np.asfortranarray(centers) if table.is_sparse else centers
+    counts, moves, n_iter, converged = np.zeros(k), np.empty_like(centers), 0, False
     is_whole, size = len(pool) <= size, min(size, len(pool))
     with job.showing("minibatch_kmeans", "batches"):
         while n_iter < limit and not converged:
-            n_batches, before = min(_BATCHES_PER_CHECK, limit - n_iter), centers
+            n_batches = min(_BATCHES_PER_CHECK, limit - n_iter)
+            np.copyto(moves, centers)
             if is_whole:
                 rows = np.tile(pool, n_batches)
             else:
-                rows = pool[generator.integers(len(pool), size=n_batches * size)]
+                rows = generator.integers(len(pool), size=n_batches * size)
+                rows = rows if weights is None else pool[rows]
             centers = follow_rows(table, rows, weights, size, centers, counts, job)[0]
-            moved = (((centers - before) ** 2).sum(axis=1) * counts).sum() / counts.sum()
+            moves -= centers
+            moved = (np.einsum("ij,ij->i", moves, moves) * counts).sum() / counts.sum()
             n_iter, converged = n_iter + n_batches, bool(moved <= tol * spread)
             job.advance(n_batches)
-    centers = centers.astype(table.dtype)
+    centers = centers.astype(table.dtype, order="C")
     labels, inertia = assigned(table, centers, weights, job)
     fit = MiniBatchResult(
         labels, k, centers / scale, inertia / scale / scale, n_iter, converged, "euclidean",
@@ -162,7 +166,7 @@ def _start(
     quiet, total = job.quiet(), table.n_rows if weights is None else weights.sum()
     if not isinstance(options["init"], str):
         centers = given_centers(options["init"], k, table, "euclidean", quiet)
-        return centers, assigned(table, centers, weights, quiet)[1] / total
+        return centers.copy(), assigned(table, centers, weights, quiet)[1] / total
     refines = None if k * max(table.n_rows, 10 * table.width) <= _MOST_REFINED else False
     fit = run(
         plain_steps(table, k, quiet, weights=weights, refine=refines, tol=1e-3, **options), quiet
@@ -181,24 +185,45 @@ def follow_rows(
 ) -> tuple[Array, float]:
     """The float64 centres after batches of these rows, and the inertia that the last batch met.
 
-    `counts` is updated in place.
+    `counts` is updated in place, and for sparse rows `centers` may be.
     """
     unit = 1.0
     if weights is not None:  # their sums with squares must stay in range
         weights = weights[rows]
         unit = power_of_two(max(weights.max(), counts.max()), 0)
         weights *= unit
-    if table.is_sparse and len(rows) < table.n_rows and centers.size > len(table.values.values):
-        # Opening it would look for unused columns in all its rows.
-        table, rows = table.take(rows), np.arange(len(rows))
-    source = open_source(table, len(centers), False, centers, job)
+    masses = counts * unit
+    source, scaled = (_sparse_source if table.is_sparse else _dense_source)(table, centers, job)
+    job.sized(min(size, len(rows)) * (len(centers) / 2 + 8) * source.row_cost + 8 * centers.size)
     source = source._replace(subset=rows, n_rows=len(rows), weights=weights)
-    scaled, masses = source.scaled(centers), counts * unit
-    job.sized(min(size, len(rows)) * len(centers) * source.row_cost / 2)
     inertia = _kernels.load("kmeans", 4).follow(source, size, scaled, masses, job)
     np.divide(masses, unit, out=counts)
-    centers = source.unscaled(scaled, table._replace(dtype=FLOAT64))
-    return centers, inertia / source.scale / source.scale / unit
+    if source.scale != 1:
+        scaled *= 1 / source.scale
+    return scaled.T if table.is_sparse else scaled, inertia / source.scale / source.scale / unit
+
+
+def _dense_source(table: Table, centers: Array, job: Job) -> tuple[Source, Array]:
+    source = open_source(table, len(centers), False, centers, job)
+    return source, source.scaled(centers)
+
+
+def _sparse_source(table: Table, centers: Array, job: Job) -> tuple[Source, Array]:
+    """The centres are by column, and from then on never copied."""
+    cells, rows = np.ascontiguousarray(centers.T), table.values
+    largest = max(table.largest, magnitudes(cells, job)[1])
+    scale = 1.0 if 1e-50 < largest < 1e50 else power_of_two(largest, 0)
+    if scale != 1:
+        cells *= scale
+    return Source(
+        rows.values,
+        table.n_rows,
+        rows.width,
+        scale,
+        None,
+        indices=rows.indices,
+        offsets=rows.offsets,
+    ), cells
 
 
 def _from_chunks(
@@ -213,6 +238,6 @@ def _from_chunks(
         job.advance(n_batches)
     no_labels: Any = None
     return MiniBatchResult(
-        no_labels, k, centers.astype(first.dtype), np.nan, n_iter, True, "euclidean", first.columns,
-        tuple(counts.tolist()),
+        no_labels, k, centers.astype(first.dtype, order="C"), np.nan, n_iter, True, "euclidean",
+        first.columns, tuple(counts.tolist()),
     )  # fmt: skip

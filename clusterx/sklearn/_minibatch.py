@@ -57,7 +57,8 @@ class MiniBatchKMeans(_Running):
         # The batches' inertia is smoothed over about one pass.
         rate, smoothed, least, n_stale = min(2 * size / (n + 1), 1), 0.0, math.inf, 0
         for step in range(arguments.whole_number(self.max_iter, "max_iter", 1) * n // size):
-            rows, before = pool[self._generator.integers(len(pool), size=size)], self._centers
+            rows = pool[self._generator.integers(len(pool), size=size)]
+            before = self._centers.copy("K") if least_shift else self._centers
             inertia = self._step(table, rows, weights, job) / size
             smoothed = inertia if step < 2 else smoothed + rate * (inertia - smoothed)
             if step:
@@ -126,7 +127,7 @@ class MiniBatchKMeans(_Running):
         return inertia
 
     def _finish(self, table: Table, weights: Array | None, job: Job) -> Self:
-        self.cluster_centers_ = self._centers.astype(table.dtype)
+        self.cluster_centers_ = self._centers.astype(table.dtype, order="C")
         if self.compute_labels:
             self.labels_, self.inertia_ = assigned(table, self.cluster_centers_, weights, job)
         if self.verbose:

@@ -138,3 +138,28 @@ class TestIsodata:
 
     def test_rules_that_contradict_each_other_end(self):
         assert cx.isodata(X, 3, max_spread=0.1, min_distance=50, rng=0).converged
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_bisecting_takes_the_same_rows_on_any_threads(dtype):
+    X = np.random.default_rng(0).normal(size=(3000, 500)).astype(dtype)
+    one, two = (cx.bisecting_kmeans(X, 4, max_iter=3, rng=0, n_threads=count) for count in (1, 2))
+    np.testing.assert_array_equal(one.centers, two.centers)
+
+
+@pytest.mark.parametrize(("k", "d"), [(1, 5), (3, 11), (9, 67), (37, 130)])
+@pytest.mark.parametrize(("offset", "scale"), [(0, 1), (1e7, 1), (0, 1e-80), (0, 1e80)])
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_sparse_batches_draw_centres_as_dense_ones_do(k, d, offset, scale, is_weighted):
+    generator = np.random.default_rng(k)
+    X = generator.normal(size=(900, d)) * (generator.random((900, d)) < 0.2) * scale
+    X[:, 1] += offset
+    init = X[:k] + scale * generator.normal(size=(k, d)) / 10
+    weights, before = generator.random(900) ** 9 if is_weighted else None, init.copy()
+    options = {"init": init, "batch_size": 70, "max_iter": 20, "weights": weights, "rng": 0}
+    dense, found = (cx.minibatch_kmeans(T, k, **options) for T in (X, scipy.sparse.csr_array(X)))
+    np.testing.assert_allclose(found.centers, dense.centers, 1e-12, 1e-12 * scale)
+    np.testing.assert_allclose(found.counts, dense.counts, 1e-12)
+    assert found.centers.flags.c_contiguous
+    cx.minibatch_kmeans(iter([scipy.sparse.csr_array(X)]), k, init=init)
+    np.testing.assert_array_equal(init, before)

@@ -8,6 +8,7 @@
 #   nearest.pxd  accepts a winner that the bound proves, and uses the formula for the rest
 #   bounds.pxd   skips rows whose lead over the second centre exceeds the centres' movement
 #   search.pxd   scores only the centres near enough to matter, or only those that moved
+#   few_centers.pxd  sums it for several rows and centres at once, to predict
 #
 # So labels depend on neither the shortcuts taken nor the threads. Sums (sums.pxd) are updated
 # for moved rows only, in row order within fixed stripes, and carry their rounding errors.

@@ -172,10 +172,17 @@ cdef inline void pack_floats(
     cdef vec value
     cdef Py_ssize_t column
     cdef int v
-    if not are_in_place(rows) or rows.is_float32 and not coding.scales_in_float32:
+    cdef int32_t[PANEL] in_table
+    if rows.layout != NULL or rows.factors != NULL or (
+        rows.is_float32 and not coding.scales_in_float32
+    ):
         for v in range(PANEL_VECS):
             pack_any(coding, rows, indices + v * LANES, panel + v * LANES, scratch)
     else:
+        if rows.subset != NULL:
+            for v in range(PANEL):
+                in_table[v] = <int32_t>rows.subset[indices[v]]
+            indices = in_table
         for v in range(PANEL_VECS):
             pack_in_place(coding, rows, indices + v * LANES, panel + v * LANES)
     for v in range(PANEL_VECS):

@@ -161,7 +161,7 @@ cdef inline Status fit_kmeans(
     problem.refines &= problem.k > 1 and problem.max_iter > 0
     open_screen(screen, problem.k, &arena)
     problem.boxes.order = NULL
-    if may_copy_rows and not arena.failed:
+    if may_copy_rows and problem.k > 1 and not arena.failed:
         prepare_rows(problem, team, &arena)
     if not arena.failed:
         for slot in range(n_runners):

@@ -3,14 +3,10 @@
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from clusterx._kernels.means.points cimport (
-    Center, Row, Rows, Sum, note_length, row_at, sparse_distance, value_at, values_from, weight_of,
-)
+from clusterx._kernels.means.points cimport Center, Row, Rows, row_at, values_from, weight_of
 from clusterx._kernels.means.predict cimport copy_centers, predict_nearest
 from clusterx._kernels.means.screen cimport Screen
-from clusterx._kernels.runtime cimport (
-    Arena, Team, Worker, allocate, allocate_zeros, release, run_work, should_stop,
-)
+from clusterx._kernels.runtime cimport Arena, Team, allocate, allocate_zeros, release, should_stop
 from clusterx._kernels.vector cimport (
     WIDE_LANES, wide, wide_fmadd, wide_load, wide_splat, wide_store, wide_sum,
 )
@@ -26,9 +22,9 @@ ctypedef struct Batch:
     const Rows* rows
     Means* means
     int32_t* labels
-    Center* centers  # for dense rows: copies, in whole vectors
+    Center* centers  # copies, in whole vectors
     double* pulls  # and by centre, the sum of its rows' gaps from it
-    double* gains  # by centre: their weight, or for sparse rows their inertia
+    double* gains  # and their weight
     double* scratch
 
 
@@ -69,67 +65,33 @@ cdef inline void draw_dense(Batch batch, Means* means) noexcept nogil:
             memcpy(means.centers + j * width, center, width * sizeof(double))
 
 
-cdef inline void sparse_task(void* context, Py_ssize_t j, Worker* worker) noexcept nogil:
-    """A centre is far longer than its rows, so it is drawn in place while it is in cache."""
-    cdef Batch batch = (<Batch*>context)[0]
-    cdef Center center = Center(batch.means.centers + j * batch.rows.width, 1, Sum(0, 0), 0)
-    cdef double gain = 0, inertia = 0, count, factor
-    cdef Py_ssize_t i, cell
-    cdef Row row
-    note_length(&center, batch.rows)
-    for i in range(batch.rows.n):
-        if batch.labels[i] == j:
-            row, gain = row_at(batch.rows, i, NULL), gain + weight_of(batch.rows, i)
-            inertia += weight_of(batch.rows, i) * sparse_distance(&row, &center)
-    batch.gains[j] = inertia
-    if not gain > 0:
-        return
-    count = batch.means.counts[j] + gain
-    factor, batch.means.counts[j] = batch.means.counts[j] / count, count
-    for cell in range(batch.rows.width):
-        center.values[cell] *= factor
-    for i in range(batch.rows.n):
-        if batch.labels[i] == j:
-            row, factor = row_at(batch.rows, i, NULL), weight_of(batch.rows, i) / count
-            for cell in range(row.n_values):
-                center.values[row.indices[cell]] += factor * value_at(&row, cell)
-
-
-cdef inline void draw_sparse(Batch batch, Means* means, Team* team) noexcept nogil:
-    cdef Py_ssize_t j
-    run_work(team, sparse_task, &batch, means.k, <double>means.k * batch.rows.width)
-    means.inertia = 0
-    for j in range(means.k):
-        means.inertia += batch.gains[j]
+cdef inline Rows batch_of(Rows rows, Py_ssize_t first, Py_ssize_t size) noexcept nogil:
+    rows.n, rows.subset = min(size, rows.n - first), rows.subset + first
+    if rows.weights != NULL:
+        rows.weights += first
+    return rows
 
 
 cdef inline bint follow_batches(
     Rows rows, Py_ssize_t size, Means* means, Team* team
 ) noexcept nogil:
-    """Over the rows of a subset, in its order. Return False if memory ran out."""
+    """Over the dense rows of a subset, in its order. Return False if memory ran out."""
     cdef Arena arena = Arena(NULL, False)
-    cdef Py_ssize_t n_copied = means.k if rows.offsets == NULL else 0
     cdef Screen screen
     cdef Batch batch = Batch(
         &screen.rows, means, <int32_t*>allocate(&arena, min(size, rows.n), sizeof(int32_t)),
-        copy_centers(&rows, means.centers, n_copied, &arena),
-        <double*>allocate_zeros(&arena, n_copied * rows.padded, sizeof(double)),
+        copy_centers(&rows, means.centers, means.k, &arena),
+        <double*>allocate_zeros(&arena, means.k * rows.padded, sizeof(double)),
         <double*>allocate_zeros(&arena, means.k, sizeof(double)),
         <double*>allocate(&arena, rows.padded, sizeof(double)),
     )
     cdef Py_ssize_t done = 0
     while done < rows.n and not arena.failed:
-        screen.rows = rows
-        screen.rows.n, screen.rows.subset = min(size, rows.n - done), rows.subset + done
-        if rows.weights != NULL:
-            screen.rows.weights += done
+        screen.rows = batch_of(rows, done, size)
         arena.failed = not predict_nearest(&screen, means.centers, means.k, team, batch.labels)
         if arena.failed or should_stop(team):
             break
-        if n_copied:
-            draw_dense(batch, means)
-        else:
-            draw_sparse(batch, means, team)
+        draw_dense(batch, means)
         done += size
     release(&arena)
     return not arena.failed

@@ -193,8 +193,10 @@ cdef inline void note_length(Center* center, const Rows* rows) noexcept nogil:
         add_to(&center.square, high[i])
 
 
-cdef inline double sparse_distance(const Row* row, const Center* center) noexcept nogil:
-    """The columns outside the row add the centre's square less its part inside the row.
+cdef inline double strided_distance(
+    const Row* row, const Center* center, Py_ssize_t stride
+) noexcept nogil:
+    """The columns outside a sparse row add the centre's square less its part inside the row.
 
     That difference is taken in twice the precision, so it is as good as a direct sum.
     """
@@ -202,7 +204,7 @@ cdef inline double sparse_distance(const Row* row, const Center* center) noexcep
     cdef double total = 0, value, gap, outside
     cdef Py_ssize_t cell, n_nonzero = 0
     for cell in range(row.n_values):
-        value = center.values[row.indices[cell]]
+        value = center.values[row.indices[cell] * stride]
         gap = value_at(row, cell) - value * center.factor
         total += gap * gap
         add_to(&inside, value * value)
@@ -217,7 +219,7 @@ cdef inline double squared_distance(const Row* row, const Center* center) noexce
     cdef wide even = wide_splat(0), odd = wide_splat(0), factor = wide_splat(center.factor), gap
     cdef Py_ssize_t column = 0
     if row.indices != NULL:
-        return sparse_distance(row, center)
+        return strided_distance(row, center, 1)
     while column + 2 * WIDE_LANES <= row.n_values:
         gap = values_from(row, column) - wide_load(center.values + column) * factor
         even = wide_fmadd(gap, gap, even)
