@@ -67,7 +67,7 @@ class Rows(NamedTuple):
 
 
 def mean_and_covariance(rows: Rows, is_full: bool, job: Job) -> tuple[Array, Array]:
-    """The mean, and the covariance or its diagonal."""
+    """The mean, and the covariance or its diagonal. For the former, values may lie by column."""
     job.sized(rows.values.size * (len(rows.columns) / 2 * is_full + 16))
     found: tuple[Array, Array] = _kernels.load("mixture", 8).sum_rows(rows, is_full, job)
     return found

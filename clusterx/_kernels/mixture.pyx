@@ -5,8 +5,8 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 from numpy cimport (
     NPY_BOOL, NPY_FLOAT32, NPY_FLOAT64, NPY_INT32, NPY_INT64, PyArray_DATA, PyArray_EMPTY,
-    PyArray_ISCARRAY_RO, PyArray_ISSIGNED, PyArray_ITEMSIZE, PyArray_SIZE, import_array, ndarray,
-    npy_intp,
+    PyArray_IS_C_CONTIGUOUS, PyArray_ISCARRAY_RO, PyArray_ISSIGNED, PyArray_ITEMSIZE, PyArray_SIZE,
+    import_array, ndarray, npy_intp,
 )
 
 from clusterx._kernels.arrays cimport address_of, doubles, int32s, int64s
@@ -75,6 +75,7 @@ cdef Rows view_rows(rows):
         total_weight=rows.total_weight,
         ask=NULL,
         asked=<void*>rows.elsewhere,
+        is_by_column=rows.elsewhere is None and not PyArray_IS_C_CONTIGUOUS(rows.values),
     )
     if rows.elsewhere is not None:
         view.ask = ask
@@ -336,7 +337,7 @@ def fit_small(
     fit.outputs.uncertainties = <void*>address_of(outputs[1])
     rows = Rows(
         <const char*>PyArray_DATA(values), n, d, is_float32, int64s(columns),
-        power_of_two(table.largest, 0), doubles(origin), NULL, n, NULL, NULL,
+        power_of_two(table.largest, 0), doubles(origin), NULL, n, NULL, NULL, False,
     )
     begin_alone(&call)
     with nogil:
@@ -364,7 +365,7 @@ cdef bint expect(Dense given, Expectation* own, Team* team) noexcept nogil:
     cdef double* origin = new_doubles(&arena, d)
     cdef Rows rows = Rows(
         <const char*>given.values, given.n, d, given.is_float32, columns, scale, origin, NULL,
-        given.n, NULL, NULL,
+        given.n, NULL, NULL, False,
     )
     cdef Statistics found = new_statistics(&model, &arena)
     cdef Maximizer step = new_maximizer(&model, Prior(0, NULL, 0, 0, NULL, 0), 1, team, &arena)

@@ -10,7 +10,9 @@ from clusterx._kernels.heap cimport Entry, precedes
 from clusterx._kernels.pairs cimport (
     BAND_ROWS, BLOCK_ROWS, BLOCK_STEP, Pairs, Span, cached_columns, fill_block, list_rows,
 )
-from clusterx._kernels.picking cimport FEW_COLUMNS, FEW_NEIGHBORS, FEW_PITCH, pad_line, pick_nearest
+from clusterx._kernels.picking cimport (
+    FEW_COLUMNS, FEW_NEIGHBORS, FEW_PITCH, limit_of, pad_line, pick_nearest,
+)
 from clusterx._kernels.runtime cimport (
     Arena, Team, Worker, allocate, count_steps, run_tasks, should_stop,
 )
@@ -22,6 +24,7 @@ from clusterx._kernels.vector cimport (
 cdef enum:
     MOST_COLUMNS = 512  # of a block
     PITCH = MOST_COLUMNS + 16  # a power of two would map a column to one cache set
+    MANY_MET = 4  # vectors of a line
 
 ctypedef struct Neighbors:
     Py_ssize_t k
@@ -64,12 +67,13 @@ cdef inline void offer(
 
 
 cdef inline void offer_line(
-    const Sweep* sweep, Py_ssize_t row, const real* line, Span columns
+    const Sweep* sweep, Py_ssize_t row, real* line, Span columns
 ) noexcept nogil:
-    """`line` is indexed by column."""
+    """`line` is indexed by column. Where it keeps bringing nearer ones, a bound on it is found."""
     cdef Neighbors lists = sweep.lists
     cdef bint is_mutual = sweep.is_mutual
-    cdef Py_ssize_t first = columns.start, column
+    cdef Py_ssize_t first = columns.start, n_met = 0, column
+    cdef real bound = INFINITY
     cdef vec limit = splat(lists.limits[row]), either
     cdef unsigned near
     if is_mutual:
@@ -86,7 +90,11 @@ cdef inline void offer_line(
                     offer(&lists, row, line[column], <int32_t>column)
                 if is_mutual and column > row:
                     offer(&lists, column, line[column], <int32_t>row)
-            limit = splat(lists.limits[row])
+            n_met += 1
+            if n_met == MANY_MET and not is_mutual and lists.k <= FEW_NEIGHBORS:
+                pad_line(line, columns.end)
+                bound = limit_of(line + columns.start, columns.end - columns.start, lists.k)
+            limit = splat(min(lists.limits[row], bound))
         first += LANES
 
 

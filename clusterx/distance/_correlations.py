@@ -3,7 +3,7 @@
 import numpy as np
 
 from clusterx._base.covariance import Rows, mean_and_covariance
-from clusterx._base.gate import Table
+from clusterx._base.gate import as_table
 from clusterx._base.job import Job
 from clusterx._base.scales import power_of_two
 from clusterx._base.types import Array
@@ -26,13 +26,15 @@ def between_few(cells: Array, metric: str) -> Matrix | None:
     return None if square is None else Matrix(square, len(square), 2.0)
 
 
-def between_columns(table: Table, metric: str, job: Job) -> Matrix | None:
+def between_columns(cells: Array, metric: str, job: Job) -> Matrix | None:
     """None if a column varies too little for that, or not at all."""
-    n, width = table.values.shape
+    is_by_column = cells.flags.f_contiguous  # as a data frame's are, and as the kernel wants them
+    table = as_table(cells.T if is_by_column else cells, "X", job)
+    values, (n, width) = table.values.T if is_by_column else table.values, cells.shape
     scale = power_of_two(table.largest, 0)
-    origin = np.multiply(table.values[n // 2], scale, dtype=float)
+    origin = np.multiply(values[n // 2], scale, dtype=float)
     mean, covariance = mean_and_covariance(
-        Rows(table.values, np.arange(width), scale, origin, None, n), True, job
+        Rows(values, np.arange(width), scale, origin, None, n), True, job
     )
     variances = covariance.diagonal()
     if not (_FARTHEST_MEAN * (variances - _LEAST_VARIANCE) > mean * mean).all():

@@ -82,7 +82,7 @@ def _by_matrix(cells: Array, metric: Metric, job: Job) -> Items | None:
     if len(cells) < max(_TALL * cells.shape[1], _MANY_ROWS):
         matrix = _correlations.between_few(cells, str(metric))
     else:
-        matrix = _correlations.between_columns(as_table(cells, "X", job), str(metric), job)
+        matrix = _correlations.between_columns(cells, str(metric), job)
     return matrix and Items(matrix, "precomputed")
 
 

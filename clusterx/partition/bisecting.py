@@ -130,7 +130,7 @@ def bisecting_kmeans(
     table, k, weights, scale = checked_rows(X, k, weights, job)
     options = {"init": init, "n_init": n_init, "max_iter": max_iter, "tol": tol}
     quiet, n_iter, converged = job.quiet(), 0, True
-    whole = run(plain_steps(table, 1, quiet, weights=weights, **options), quiet)
+    whole = run(plain_steps(table, 1, quiet, weights=weights, **options | {"init": "first"}), quiet)
     clusters = [_Cluster(np.arange(table.n_rows), whole.centers[0], whole.inertia)]
     waiting, inertias = [(0.0, 0)], [whole.inertia]
     splits, split_centers = (

@@ -117,6 +117,16 @@ def test_rows_whose_squared_gaps_vanish_are_no_twins(method):
         assert tree.cut(2).tolist() == [0, 0, 0, 0, 1]
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i8"])
+def test_variables_of_a_tall_table_are_read_as_they_lie(dtype):
+    X = (100 * normal(2301, 11)).astype(dtype)
+    np.testing.assert_array_equal(cx.cluster_variables(X.copy("F")), cx.cluster_variables(X))
+    X = X.astype(float, order="F")
+    X[7, 3] = np.nan
+    with pytest.raises(ValueError, match="row 7, column 3 of X is missing"):
+        cx.cluster_variables(X)
+
+
 @each_method
 def test_a_grid_is_replayed(method):
     X = np.indices((9, 9)).reshape(2, -1).T

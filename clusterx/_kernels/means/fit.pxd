@@ -26,6 +26,7 @@ from clusterx._kernels.stream cimport open_stream
 
 cdef enum:
     SMALL_VALUES = 1 << 19  # below this, starts run side by side rather than one after another
+    SHORT_PASS = 850_000  # multiply-adds; threads would spend them on handing sums to each other
 
 ctypedef struct Fit:
     int32_t* labels
@@ -158,6 +159,9 @@ cdef inline Status fit_kmeans(
     cdef Runner* runners = <Runner*>allocate_zeros(&arena, n_runners, sizeof(Runner))
     cdef Starts starts = Starts(problem, runners)
     cdef Status status = NO_MEMORY
+    cdef Team alone = Team(1, team.is_caller, team.signals)
+    if not side_by_side and (problem.k + 16.0) * (n_values + 4 * screen.rows.n) < SHORT_PASS:
+        team = &alone
     problem.refines &= problem.k > 1 and problem.max_iter > 0
     open_screen(screen, problem.k, &arena)
     problem.boxes.order = NULL

@@ -145,18 +145,22 @@ cdef inline void point_long_rows(Rows rows, Block* block, Py_ssize_t d) noexcept
     block.long_rows = LongRows(copies, False, d, rows.scale, block.cells)
 
 
-cdef inline void read_lone_column(Rows rows, const Block* block) noexcept nogil:
-    """Rows past the end repeat the last."""
-    cdef Py_ssize_t n_rows = block.n_rows, i
-    cdef vec values
-    for i in range(ceil_div(n_rows, LANES)):
-        values = read_cells(
-            rows.is_float32, rows.values, block.start + i * LANES,
-            <int>min(n_rows - i * LANES, <int>LANES)
-        )
-        store(block.cells + i * LANES, fmadd(values, splat(rows.scale), splat(-rows.origin[0])))
-    for i in range(n_rows, block.n_vecs * LANES):
-        block.cells[i] = block.cells[n_rows - 1]
+cdef inline void read_columns(Rows rows, const Block* block) noexcept nogil:
+    """Of a table that lies by column. Rows past the end repeat the last."""
+    cdef Py_ssize_t n_rows = block.n_rows, column, first, i
+    cdef double* line
+    cdef vec values, shift
+    for column in range(rows.width):
+        line, first = block.cells + column * block.pitch, column * rows.n + block.start
+        shift = splat(-rows.origin[column])
+        for i in range(ceil_div(n_rows, LANES)):
+            values = read_cells(
+                rows.is_float32, rows.values, first + i * LANES,
+                <int>min(n_rows - i * LANES, <int>LANES),
+            )
+            store(line + i * LANES, fmadd(values, splat(rows.scale), shift))
+        for i in range(n_rows, block.n_vecs * LANES):
+            line[i] = line[n_rows - 1]
 
 
 cdef inline void turn_columns(
@@ -204,8 +208,8 @@ cdef inline void read_block(
     if block.is_by_row:
         point_long_rows(rows[0], block, d)
         return
-    if rows.width == 1:
-        read_lone_column(rows[0], block)
+    if rows.is_by_column or rows.width == 1:
+        read_columns(rows[0], block)
         return
     # The processor fetches ahead along a few long rows, but not along many.
     cdef Py_ssize_t step = 1 if rows.width > LONG_ROW else block.n_vecs, part

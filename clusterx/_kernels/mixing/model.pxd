@@ -39,6 +39,7 @@ ctypedef struct Rows:
     # For rows on other machines, or NULL. It returns the merged answer, or NULL if stopped.
     const double* (*ask)(const void* sweep, Question question) noexcept nogil
     void* asked
+    bint is_by_column  # only for the covariance of all columns
 
 ctypedef struct Model:
     Py_ssize_t k

@@ -14,7 +14,7 @@ from clusterx._kernels.mixing.model cimport (
 from clusterx._kernels.mixing.moments cimport (
     MEANS, PRODUCTS, VARIANCES, Order, add_moments, count_sums, read_moments,
 )
-from clusterx._kernels.runtime cimport Arena, Team, Worker, allocate, run_work, should_stop
+from clusterx._kernels.runtime cimport Arena, Team, Worker, allocate, run_at_homes, should_stop
 from clusterx._kernels.vector cimport (
     LANES, ceil_div, fmadd, if_less, load, round_up, splat, store, vec, wide_sum,
 )
@@ -24,7 +24,7 @@ cdef enum:
     MOST_STRIPES = 128
     LEAST_STRIPE_ROWS = 1024
     SHARED_CELLS = 1 << 15  # so many are worth two stripes, however few their rows
-    MOST_KEPT_CELLS = 1 << 18
+    MOST_KEPT_CELLS = 1 << 19
     HEADER = 8  # a stripe's sums start with those of a `Totals`
     UNUSED = -2  # the label of a row that a start leaves out; noise is -1
 
@@ -253,11 +253,14 @@ cdef inline Totals run_pass(Pass* sweep, Statistics* statistics) noexcept nogil:
     cdef Py_ssize_t n_sums = count_sums(sweep.order, model.d), d = model.d, stripe, i
     cdef double* sums = sweep.sums
     cdef const double* more
+    cdef int[MOST_STRIPES] homes
     if sweep.rows.ask != NULL:
         return ask_elsewhere(sweep, TOTALS if statistics == NULL else MOMENTS, statistics)
     sweep.n_sums = HEADER + (0 if statistics == NULL else model.k * n_sums)
-    run_work(
-        sweep.team, stripe_task, sweep, sweep.n_stripes,
+    for stripe in range(sweep.n_stripes):  # whose rows may still be in that thread's cache
+        homes[stripe] = <int>(stripe * sweep.team.n_threads // sweep.n_stripes)
+    run_at_homes(
+        sweep.team, stripe_task, sweep, homes, sweep.n_stripes,
         0.25 * sweep.rows.n * model.k * (model.size + 30),
     )
     sweep.has_kept = sweep.kept != NULL
