@@ -92,7 +92,8 @@ def run_races(entries: Iterable[tuple[str, dict[str, Any]]]) -> list[Race]:
     for title, calls in entries:
         if found := race(title, calls):
             races.append(found)
-            close += [(found, calls)] * (found.ratio < _CLOSE)
+            if found.ratio < _CLOSE:
+                close.append((found, calls))
     for _ in range(_MORE_TURNS):
         for found, calls in close:
             found.own = min(found.own, seconds(next(iter(calls.values())), 30))
