@@ -14,8 +14,7 @@ from clusterx._kernels.runtime cimport (
     Arena, Monitor, Team, Worker, allocate, allocate_zeros, release, run_tasks, should_stop,
 )
 from clusterx._kernels.vector cimport (
-    LANES, ceil_div, fmadd, load, load_some, round_up, splat, store, store_some, vec, vmax, vmin,
-    widen_load_first,
+    LANES, ceil_div, fmadd, load, load_cells, round_up, splat, store, store_some, vec, vmax, vmin,
 )
 
 
@@ -84,11 +83,8 @@ cdef inline void add_lines(
     cdef vec least = load(out + LEAST * pitch), largest = load(out + LARGEST * pitch)
     cdef vec total = splat(0), squares = splat(0)
     for _ in range(start, end):
-        if job.is_float32:
-            value = widen_load_first(<const float*>job.values + cell, n)
-        else:
-            value = load_some(<const double*>job.values + cell, n)
-        value, cell = value * unit - origin, cell + job.line
+        value = load_cells(job.values, job.is_float32, cell, n) * unit - origin
+        cell += job.line
         least, largest = vmin(least, value), vmax(largest, value)
         total, squares = total + value, fmadd(value, value, squares)
     store(out + LEAST * pitch, least)
@@ -238,12 +234,8 @@ def find_frame(values, bint by_range, bint is_extreme, frame, Monitor monitor):
 cdef inline void rescale_cells(
     const floating* values, floating* out, int n, const double* frame, Py_ssize_t pitch
 ) noexcept nogil:
-    cdef vec value
+    cdef vec value = load_cells(values, sizeof(floating) == 4, 0, n)
     cdef int lane
-    if floating is float:
-        value = widen_load_first(values, n)
-    else:
-        value = load_some(values, n)
     value = value * load(frame) - load(frame + pitch) - load(frame + 2 * pitch)
     value = value / load(frame + 3 * pitch)
     if floating is double:

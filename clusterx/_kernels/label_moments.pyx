@@ -16,8 +16,8 @@ from clusterx._kernels.runtime cimport (
     Arena, Monitor, Team, Worker, allocate, allocate_zeros, release, run_tasks, should_stop,
 )
 from clusterx._kernels.vector cimport (
-    LANES, ceil_div, fmadd, less_mask, load, load_some, round_up, splat, store, store_some, vec,
-    wide_sum, widen_load_first,
+    LANES, ceil_div, fmadd, less_mask, load, load_cells, round_up, splat, store, store_some, vec,
+    wide_sum,
 )
 
 
@@ -46,10 +46,7 @@ import_array()
 
 
 cdef inline vec cells_at(const Sums* job, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
-    cdef int n = <int>min(job.width - column, <int>LANES)
-    if job.is_float32:
-        return widen_load_first(<const float*>job.values + row * job.width + column, n)
-    return load_some(<const double*>job.values + row * job.width + column, n)
+    return load_cells(job.values, job.is_float32, row * job.width + column, job.width - column)
 
 
 cdef void stripe_task(void* context, Py_ssize_t stripe, Worker* worker) noexcept nogil:

@@ -11,8 +11,8 @@ from clusterx._kernels.runtime cimport (
     Arena, Monitor, Worker, allocate_zeros, count_steps, release, run_tasks, should_stop,
 )
 from clusterx._kernels.vector cimport (
-    WIDE_LANES, ceil_div, real, round_up, wide, wide_load, wide_load_first, wide_splat, wide_store,
-    wide_sum, widen_load, widen_load_first,
+    WIDE_LANES, ceil_div, load_cells, real, round_up, wide, wide_load, wide_splat, wide_store,
+    wide_sum,
 )
 
 
@@ -40,12 +40,7 @@ ctypedef struct Sweep:
 
 
 cdef inline wide terms_at(const real* line, int n, double unit, bint squares) noexcept nogil:
-    cdef wide terms
-    if sizeof(real) == 4:
-        terms = widen_load(<float*>line) if n >= WIDE_LANES else widen_load_first(<float*>line, n)
-    else:
-        terms = wide_load(<double*>line) if n >= WIDE_LANES else wide_load_first(<double*>line, n)
-    terms = terms * wide_splat(unit)
+    cdef wide terms = load_cells(line, sizeof(real) == 4, 0, n) * wide_splat(unit)
     return terms * terms if squares else terms
 
 

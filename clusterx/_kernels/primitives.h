@@ -93,6 +93,11 @@ PRIMITIVE half_vec half_first(const float *p, int n) { return _mm256_maskz_loadu
 PRIMITIVE unsigned less_mask(vec a, vec b) { return IS(a, b, LT); }
 PRIMITIVE vec if_less(vec a, vec b, vec x, vec y) { return X86_REAL(mask_blend)(IS(a, b, LT), y, x); }
 PRIMITIVE vec if_equal(vec a, vec b, vec x, vec y) { return X86_REAL(mask_blend)(IS(a, b, EQ), y, x); }
+PRIMITIVE vec with_lane(vec v, int lane, real x) {
+    v = X86_REAL(mask_blend)(1u << lane, v, splat(x));
+    __asm__("" : "+v"(v)); /* or GCC would make a store of it a masked one */
+    return v;
+}
 #else
 #if VEC_BYTES == 32
 #define FIRST(n) ((__m256i)((ints){0, 1, 2, 3, 4, 5, 6, 7} < (n)))
@@ -122,6 +127,7 @@ PRIMITIVE unsigned less_mask(vec a, vec b) {
     return as_vec((mask & as_bits(x)) | (~mask & as_bits(y)))
 PRIMITIVE vec if_less(vec a, vec b, vec x, vec y) { BLEND(a < b); }
 PRIMITIVE vec if_equal(vec a, vec b, vec x, vec y) { BLEND(a == b); }
+PRIMITIVE vec with_lane(vec v, int lane, real x) { return if_equal(lane_numbers(), splat(lane), splat(x), v); }
 #endif
 
 #ifdef X86

@@ -233,6 +233,7 @@ ctypedef struct Homed:
     void* context
     const int* homes
     Py_ssize_t n_tasks
+    int n_threads
     int64_t n_claims[MOST_HOMED_TASKS]
 
 
@@ -244,9 +245,10 @@ cdef inline void claim(Homed* homed, Py_ssize_t index, Worker* worker) noexcept 
 
 cdef void serve_home(void* context, Py_ssize_t turn, Worker* worker) noexcept nogil:
     cdef Homed* homed = <Homed*>context
-    cdef Py_ssize_t index
+    cdef Py_ssize_t index, home
     for index in range(homed.n_tasks):
-        if homed.homes[index] == worker.slot:
+        home = homed.homes[index] if homed.homes else index * homed.n_threads // homed.n_tasks
+        if home == worker.slot:
             claim(homed, index, worker)
     for index in range(homed.n_tasks - 1, -1, -1):
         claim(homed, index, worker)
@@ -255,11 +257,16 @@ cdef void serve_home(void* context, Py_ssize_t turn, Worker* worker) noexcept no
 cdef void run_at_homes(
     Team* team, Task task, void* context, const int* homes, Py_ssize_t n_tasks, double work
 ) noexcept nogil:
-    """The same for up to MOST_HOMED_TASKS, each of which prefers the thread in a given slot.
+    """The same, but up to MOST_HOMED_TASKS each prefer the thread in a given slot.
 
-    Memory that another core has just written can be slower to reach than main memory.
+    Without `homes`, each thread has a stretch of the tasks. Memory that another core has just
+    written can be slower to reach than main memory.
     """
     cdef Homed homed
+    if n_tasks > MOST_HOMED_TASKS:
+        run_work(team, task, context, n_tasks, work)
+        return
+    homed.n_threads = team.n_threads
     homed.task, homed.context, homed.homes, homed.n_tasks = task, context, homes, n_tasks
     memset(homed.n_claims, 0, n_tasks * sizeof(int64_t))
     run_work(team, serve_home, &homed, min(team.n_threads, n_tasks), work)

@@ -36,6 +36,7 @@ cdef extern from "primitives.h" nogil:
     vec order_max(vec a, vec b)
     vec if_less(vec a, vec b, vec then, vec otherwise)
     vec if_equal(vec a, vec b, vec then, vec otherwise)
+    vec with_lane(vec v, int lane, real x)
     unsigned less_mask(vec a, vec b)  # a bit per lane
     vec spread_least(vec v)  # to every lane
     vec lookup(const real* table, Py_ssize_t n, const int32_t* places)  # may read to 32 ceil(n/32)
@@ -103,6 +104,19 @@ cdef inline void store_some(real* p, vec v, Py_ssize_t n_left) noexcept nogil:
         store(p, v)
     elif n_left > 0:
         store_first(p, v, <int>n_left)
+
+
+cdef inline wide load_cells(
+    const void* cells, bint is_float32, Py_ssize_t place, Py_ssize_t n_left
+) noexcept nogil:
+    """What `load_some` gives, in float64, from a table of either precision."""
+    if n_left >= WIDE_LANES:
+        if is_float32:
+            return widen_load(<const float*>cells + place)
+        return wide_load(<const double*>cells + place)
+    if is_float32:
+        return widen_load_first(<const float*>cells + place, <int>max(n_left, 0))
+    return wide_load_first(<const double*>cells + place, <int>max(n_left, 0))
 
 
 cdef inline void zip_round(const vec* block, vec* zipped) noexcept nogil:

@@ -6,8 +6,7 @@ from libc.string cimport memset
 from clusterx._kernels.fetching cimport fetch_ahead
 from clusterx._kernels.means.cells cimport Layout, read_cells
 from clusterx._kernels.vector cimport (
-    WIDE_LANES, prefetch, wide, wide_fmadd, wide_load, wide_load_first, wide_splat, wide_store,
-    wide_sum, widen_load, widen_load_first,
+    WIDE_LANES, load_cells, prefetch, wide, wide_fmadd, wide_load, wide_splat, wide_store, wide_sum,
 )
 
 
@@ -88,6 +87,11 @@ cdef inline bint are_narrow(const Rows* rows) noexcept nogil:
     return are_in_place(rows) and rows.weights == NULL and rows.padded == WIDE_LANES
 
 
+cdef inline bint are_long(const Rows* rows) noexcept nogil:
+    """Whether they are read where they lie, and `prefetch_row` fetches only their starts."""
+    return rows.layout == NULL and rows.offsets == NULL and rows.stride > 1024
+
+
 cdef inline Rows rows_as(Shape* shape, const Rows* rows) noexcept nogil:
     """A copy, from which the compiler sees what narrow rows do not need."""
     if Shape is Narrow:
@@ -144,17 +148,7 @@ cdef inline double value_at(const Row* row, Py_ssize_t cell) noexcept nogil:
 
 cdef inline wide values_from(const Row* row, Py_ssize_t column) noexcept nogil:
     """A dense row's next vector, with zeros past its end."""
-    cdef Py_ssize_t n_left = row.n_values - column
-    cdef wide values
-    if n_left >= WIDE_LANES:
-        if row.is_float32:
-            values = widen_load(<const float*>row.values + column)
-        else:
-            values = wide_load(<const double*>row.values + column)
-    elif row.is_float32:
-        values = widen_load_first(<const float*>row.values + column, <int>max(n_left, 0))
-    else:
-        values = wide_load_first(<const double*>row.values + column, <int>max(n_left, 0))
+    cdef wide values = load_cells(row.values, row.is_float32, column, row.n_values - column)
     return values * wide_splat(row.factor)
 
 

@@ -1,20 +1,22 @@
 # A block of rows is held as lines, one for each column or component, with rows across the lanes.
 # Only the cells of long rows stay where they are, if the model is diagonal.
 
+from cython cimport floating
 from libc.stdint cimport int32_t
 
 from clusterx._kernels.mixing.model cimport Model, Rows, copy_doubles, new_doubles
+from clusterx._kernels.pairs cimport Span
 from clusterx._kernels.runtime cimport Arena, allocate, allocate_zeros
 from clusterx._kernels.vector cimport (
-    LANES, ceil_div, fmadd, load_first, prefetch, round_up, splat, store, store_transposed, vec,
-    widen_load_first,
+    LANES, ceil_div, fmadd, load_cells, load_first, prefetch, round_up, splat, store,
+    store_transposed, vec,
 )
 
 
 cdef enum:
     STRIDE_VECS = 8  # a block's rows come in multiples of this many vectors
     STRIDE = STRIDE_VECS * LANES
-    MOST_ROWS = 256  # enough to pay for the sums across lanes
+    MOST_ROWS = 256  # to pay for the sums across lanes; twice that where those are many and cheap
     LONG_ROW = 128
     CELLS_AHEAD = 64
     LEAST_BY_ROW = 64  # columns
@@ -78,10 +80,10 @@ cdef inline int count_of(Count* count) noexcept nogil:
 
 cdef inline Block new_block(const Model* model, const Rows* rows, Arena* arena) noexcept nogil:
     cdef bint is_by_row = model.d >= LEAST_BY_ROW and not model.is_full
-    cdef Py_ssize_t in_cache = CACHED_CELLS // rows.width + 1 if is_by_row else <int>MOST_ROWS
-    cdef Py_ssize_t capacity = min(
-        <int>MOST_ROWS, round_up(min(rows.n, in_cache), 16 if is_by_row else 64)
-    )
+    cdef bint is_tall = not (model.is_full or is_by_row) and 16 <= model.k <= 64
+    cdef Py_ssize_t most = MOST_ROWS * (1 + is_tall)
+    cdef Py_ssize_t in_cache = CACHED_CELLS // rows.width + 1 if is_by_row else most
+    cdef Py_ssize_t capacity = min(most, round_up(min(rows.n, in_cache), 16 if is_by_row else 64))
     cdef Py_ssize_t pitch = round_up(capacity, 64) + 8, n_cells = rows.width * pitch
     if is_by_row:
         n_cells = (capacity + 1) * model.d if model.d < rows.width else 0
@@ -121,14 +123,6 @@ cdef inline double cell_at(const Rows* rows, Py_ssize_t row, Py_ssize_t axis) no
     return value_at(rows, row, axis) * rows.scale - rows.origin[rows.columns[axis]]
 
 
-cdef inline vec read_cells(
-    bint is_float32, const char* row, Py_ssize_t first, int n
-) noexcept nogil:
-    if is_float32:
-        return widen_load_first(<const float*>row + first, n)
-    return load_first(<const double*>row + first, n)
-
-
 cdef inline void point_long_rows(Rows rows, Block* block, Py_ssize_t d) noexcept nogil:
     cdef double* copies = block.cells + d
     cdef Py_ssize_t row, axis
@@ -154,33 +148,30 @@ cdef inline void read_columns(Rows rows, const Block* block) noexcept nogil:
         line, first = block.cells + column * block.pitch, column * rows.n + block.start
         shift = splat(-rows.origin[column])
         for i in range(ceil_div(n_rows, LANES)):
-            values = read_cells(
-                rows.is_float32, rows.values, first + i * LANES,
-                <int>min(n_rows - i * LANES, <int>LANES),
-            )
+            values = load_cells(rows.values, rows.is_float32, first + i * LANES, n_rows - i * LANES)
             store(line + i * LANES, fmadd(values, splat(rows.scale), shift))
         for i in range(n_rows, block.n_vecs * LANES):
             line[i] = line[n_rows - 1]
 
 
 cdef inline void turn_columns(
-    const Rows* rows, const Block* block, Py_ssize_t first, Py_ssize_t first_vec, Py_ssize_t end_vec
+    const floating* values, const Rows* rows, const Block* block, Py_ssize_t first, Span vecs
 ) noexcept nogil:
     """Up to LANES columns. Rows past the end repeat the last."""
     cdef int n = <int>min(rows.width - first, <int>LANES), lane
-    cdef Py_ssize_t stride = row_bytes(rows), pitch = block.pitch, v
-    cdef const char* last = rows.values + (block.start + block.n_rows - 1) * stride
-    cdef const char* row = min(rows.values + (block.start + first_vec * LANES) * stride, last)
+    cdef Py_ssize_t width = rows.width, pitch = block.pitch, v
+    cdef const floating* last = values + (block.start + block.n_rows - 1) * width + first
+    cdef const floating* row
     cdef double* lines = block.cells + first * pitch
-    cdef bint is_float32 = rows.is_float32
     cdef vec shift = -load_first(rows.origin + first, n), scale = splat(rows.scale)
     cdef vec[LANES] by_row
-    for v in range(first_vec, end_vec):
+    values += block.start * width + first
+    for v in range(vecs.start, vecs.end):
         for lane in range(LANES):
-            if rows.width > LONG_ROW:
-                prefetch(row + (first + CELLS_AHEAD) * (4 if is_float32 else 8))
-            by_row[lane] = fmadd(read_cells(is_float32, row, first, n), scale, shift)
-            row += stride if row < last else 0
+            row = min(values + (v * LANES + lane) * width, last)
+            if width > LONG_ROW:
+                prefetch(row + CELLS_AHEAD)
+            by_row[lane] = fmadd(load_cells(row, sizeof(floating) == 4, 0, n), scale, shift)
         store_transposed(by_row, n, lines + v * LANES, pitch)
 
 
@@ -212,10 +203,15 @@ cdef inline void read_block(
         read_columns(rows[0], block)
         return
     # The processor fetches ahead along a few long rows, but not along many.
-    cdef Py_ssize_t step = 1 if rows.width > LONG_ROW else block.n_vecs, part
-    for part in range(block.n_vecs // step):
+    cdef Py_ssize_t step = 1 if rows.width > LONG_ROW else STRIDE_VECS
+    cdef Span vecs = Span(0, 0)
+    while vecs.end < block.n_vecs:
+        vecs = Span(vecs.end, vecs.end + step)
         for i in range(ceil_div(rows.width, LANES)):
-            turn_columns(rows, block, i * LANES, part * step, (part + 1) * step)
+            if rows.is_float32:
+                turn_columns(<const float*>rows.values, rows, block, i * LANES, vecs)
+            else:
+                turn_columns(<const double*>rows.values, rows, block, i * LANES, vecs)
     for i in range(d):
         if rows.columns[i] != i:
             copy_doubles(block.cells + i * pitch, block.cells + rows.columns[i] * pitch, pitch)

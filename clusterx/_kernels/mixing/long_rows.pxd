@@ -9,8 +9,7 @@ from clusterx._kernels.mixing.block cimport (
     CELLS_AHEAD, Axes, Block, Count, LongRows, Round, count_of, fetch_next, lines_per_part,
 )
 from clusterx._kernels.vector cimport (
-    LANES, ceil_div, fmadd, load, load_some, prefetch, splat, store, sum_each, vec, widen_load,
-    widen_load_first,
+    LANES, ceil_div, fmadd, load, load_cells, load_some, prefetch, splat, store, sum_each, vec,
 )
 
 
@@ -23,12 +22,7 @@ ctypedef struct Pair:  # of components
 
 
 cdef inline vec cells_at(const floating* first, int n, vec scale, vec origin) noexcept nogil:
-    cdef vec values
-    if floating is float:
-        values = widen_load(first) if n == LANES else widen_load_first(first, n)
-    else:
-        values = load_some(first, n)
-    return fmadd(values, scale, -origin)
+    return fmadd(load_cells(first, sizeof(floating) == 4, 0, n), scale, -origin)
 
 
 cdef inline void add_squares(

@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY
 
 from clusterx._kernels.vector cimport (
-    LANES, ceil_div, if_less, load_first, splat, store_some, vec, vmin, widen_load_first,
+    LANES, ceil_div, if_less, load_cells, splat, store_some, vec, vmin,
 )
 
 
@@ -19,16 +19,11 @@ cdef inline void find_medians(
     cdef Py_ssize_t step = ceil_div(n, MOST_VOTERS), n_voters = ceil_div(n, step), first, v, i, j
     cdef vec[MOST_VOTERS] cells
     cdef vec median, n_above
-    cdef const char* row
     cdef int n_lanes
     for v in range(ceil_div(width, LANES)):
         first, n_lanes, median = v * LANES, <int>min(width - v * LANES, <int>LANES), splat(INFINITY)
         for i in range(n_voters):
-            row = values + i * step * pitch
-            if is_float32:
-                cells[i] = widen_load_first(<const float*>row + first, n_lanes)
-            else:
-                cells[i] = load_first(<const double*>row + first, n_lanes)
+            cells[i] = load_cells(values + i * step * pitch, is_float32, first, n_lanes)
         for i in range(n_voters):
             n_above = splat(0)
             for j in range(n_voters):

@@ -253,14 +253,11 @@ cdef inline Totals run_pass(Pass* sweep, Statistics* statistics) noexcept nogil:
     cdef Py_ssize_t n_sums = count_sums(sweep.order, model.d), d = model.d, stripe, i
     cdef double* sums = sweep.sums
     cdef const double* more
-    cdef int[MOST_STRIPES] homes
     if sweep.rows.ask != NULL:
         return ask_elsewhere(sweep, TOTALS if statistics == NULL else MOMENTS, statistics)
     sweep.n_sums = HEADER + (0 if statistics == NULL else model.k * n_sums)
-    for stripe in range(sweep.n_stripes):  # whose rows may still be in that thread's cache
-        homes[stripe] = <int>(stripe * sweep.team.n_threads // sweep.n_stripes)
     run_at_homes(
-        sweep.team, stripe_task, sweep, homes, sweep.n_stripes,
+        sweep.team, stripe_task, sweep, NULL, sweep.n_stripes,
         0.25 * sweep.rows.n * model.k * (model.size + 30),
     )
     sweep.has_kept = sweep.kept != NULL
