@@ -36,9 +36,13 @@ def check_spreads(spreads: Array, table: Table) -> None:
         )
 
 
+def scale_for_squares(largest: float) -> float:
+    """1, unless squares of such values could leave the range of float64."""
+    return 1.0 if 1e-50 < largest < 1e50 else power_of_two(largest, 0)
+
+
 def scaled_rows(table: Table) -> tuple[Array, float]:
-    """Dense float64 rows and their scale, which is 1 unless their squares could leave its range."""
-    if 1e-50 < table.largest < 1e50:
-        return np.asarray(table.values, float), 1.0
-    scale = power_of_two(table.largest, 0)
+    """Dense float64 rows, and their scale."""
+    if (scale := scale_for_squares(table.largest)) == 1:
+        return np.asarray(table.values, float), scale
     return np.multiply(table.values, scale, dtype=float), scale

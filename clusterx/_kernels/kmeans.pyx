@@ -7,7 +7,7 @@ from clusterx._kernels.arrays cimport address_of, doubles, int32s
 from clusterx._kernels.entries cimport Dense, Partition, offered
 from clusterx._kernels.means cimport state
 from clusterx._kernels.means.cells cimport Layout
-from clusterx._kernels.means.fit cimport Fit, fit_kmeans, summarize_rows
+from clusterx._kernels.means.fit cimport Fit, fit_kmeans, new_fit, summarize_rows
 from clusterx._kernels.means.minibatch cimport Means, follow_batches
 from clusterx._kernels.means.points cimport Rows
 from clusterx._kernels.means.predict cimport measure_rows, predict_nearest
@@ -87,7 +87,7 @@ cdef class FitCall(Call):
     ):
         cdef Problem* problem = &self.problem
         self.arrays, self.may_copy_rows = (source, given, centers, labels), not source.is_memory_map
-        self.fit = Fit(int32s(labels), doubles(centers), 0, 0, 0, False, 0)
+        self.fit = new_fit(int32s(labels), doubles(centers))
         problem[0] = read_settings(settings)
         problem.screen.rows = view_rows(source, &self.layout)
         problem.k, problem.n_starts, problem.heaviest = len(centers), n_starts, source.heaviest
@@ -105,6 +105,10 @@ cdef class FitCall(Call):
         """The source then only has room for 2 k rows, and `asked` fills the table."""
         self.arrays, self.may_copy_rows = (self.arrays, asked, table), False
         self.problem.ask, self.problem.asked, self.problem.table = ask, <void*>asked, &table[0, 0]
+
+    def fill_errors(self, errors):
+        """Have the run also write each cluster's part of the inertia."""
+        self.arrays, self.fit.errors = (self.arrays, errors), doubles(errors)
 
     def outcome(self):
         """Inertia, rounds, whether they converged, and 0 or the too few distinct rows."""
@@ -151,9 +155,7 @@ cdef class FitsCall(Call):
             problem.k, problem.n_starts = item.k, item.n_starts
             rows.values += item.first_row * rows.stride
             rows.n, rows.scale = item.n_rows, item.scale
-            fit = Fit(
-                &self.labels[item.first_row], &self.centers[item.first_center, 0], 0, 0, 0, False, 0
-            )
+            fit = new_fit(&self.labels[item.first_row], &self.centers[item.first_center, 0])
             if fit_kmeans(&problem, True, team, &fit) == state.NO_MEMORY:
                 return False
             item.inertia, item.n_iter, item.converged = fit.inertia, fit.n_iter, fit.converged
@@ -239,7 +241,7 @@ cdef Rows rows_of(Dense rows, double scale, const double* weights) noexcept nogi
 
 
 cdef bint fit_partition(Dense rows, Partition* own, Team* team) noexcept nogil:
-    cdef Fit fit = Fit(own.labels, own.centers, 0, 0, 0, False, 0)
+    cdef Fit fit = new_fit(own.labels, own.centers)
     cdef Problem problem
     cdef bint succeeded
     memset(&problem, 0, sizeof(problem))

@@ -1,8 +1,7 @@
-"""Passes over a table's rows: the range of its values, unit rows, and copies."""
+"""Passes over a table's rows: the range of its values, unit rows, and rows from columns."""
 
 from libc.math cimport INFINITY, frexp, ldexp, sqrt
 from libc.stdint cimport int64_t
-from libc.string cimport memcpy
 
 from clusterx._kernels.entries cimport Dense, Extent, offered
 from clusterx._kernels.runtime cimport (
@@ -296,34 +295,3 @@ def rows_from_columns(const real[:, :] columns, real[:, ::1] rows, Monitor monit
         round_up(BLOCK_VALUES // rows.shape[1] + 1, PANEL),
     )
     return scanned(&job.scan, turn_task, ceil_div(job.n_rows, job.block_rows), monitor)
-
-
-ctypedef struct Taking:
-    const real* values
-    const int64_t* rows
-    Py_ssize_t n_rows
-    Py_ssize_t width
-    Py_ssize_t block_rows
-    real* out
-
-
-cdef void take_task(void* context, Py_ssize_t block, Worker* worker) noexcept nogil:
-    cdef Taking job = (<Taking*>context)[0]
-    cdef Py_ssize_t i
-    for i in range(block * job.block_rows, min((block + 1) * job.block_rows, job.n_rows)):
-        memcpy(
-            job.out + i * job.width, job.values + job.rows[i] * job.width, job.width * sizeof(real)
-        )
-
-
-def take_rows(
-    const real[:, ::1] values, const int64_t[::1] rows, real[:, ::1] out, Monitor monitor
-):
-    cdef Py_ssize_t width = values.shape[1]
-    # Threads that share a huge page would wait for each other to clear it.
-    cdef Taking job = Taking(
-        &values[0, 0], &rows[0], rows.shape[0], width, 4 * BLOCK_VALUES // width + 1, &out[0, 0]
-    )
-    with nogil:
-        run_tasks(&monitor.team, take_task, &job, ceil_div(job.n_rows, job.block_rows))
-    monitor.raise_if_stopped()

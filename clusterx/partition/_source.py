@@ -51,6 +51,9 @@ class Source(NamedTuple):
         scaled: Array = np.multiply(centers, self.scale, dtype=FLOAT64, order="C")
         return scaled
 
+    def in_table_units(self, inertia: float) -> float:
+        return inertia / self.scale / self.scale / self.weight_scale
+
     def unscaled(self, centers: Array, table: Table) -> Array:
         """The reverse, in the table's precision."""
         centers *= 1 / self.scale

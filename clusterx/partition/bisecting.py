@@ -6,18 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clusterx import _kernels
 from clusterx._base import arguments
 from clusterx._base.gate import Table
 from clusterx._base.job import Job
 from clusterx._base.result import with_input
 from clusterx._base.steps import run
 from clusterx._base.types import Array, Bar, Floats, Labels, Seed, TableLike
-from clusterx.partition._family import checked_rows, plain_steps
-from clusterx.partition._source import nearest_centers, open_source, squares_to
-from clusterx.partition.kmeans import KMeansResult
+from clusterx.partition._family import checked_rows
+from clusterx.partition._source import nearest_centers, open_source
+from clusterx.partition.kmeans import KMeansResult, Settings, source_steps
 
-_COPY_COST = 4  # per value, in multiply-adds
+_LONG_ROW = 64  # columns, from which scattered rows are read as fast as a copy of them
 _SPLITS = ("error", "size")
 
 
@@ -128,10 +127,12 @@ def bisecting_kmeans(
     arguments.one_of(split, "split", _SPLITS)
     arguments.one_of(init, "init", ("k-means++", "random", "first", "maxmin"))
     table, k, weights, scale = checked_rows(X, k, weights, job)
-    options = {"init": init, "n_init": n_init, "max_iter": max_iter, "tol": tol}
+    settings = Settings.of(
+        init=init, n_init=n_init, refine=False, metric=None, max_iter=max_iter, tol=tol, rng=0
+    )
     quiet, n_iter, converged = job.quiet(), 0, True
-    whole = run(plain_steps(table, 1, quiet, weights=weights, **options | {"init": "first"}), quiet)
-    clusters = [_Cluster(np.arange(table.n_rows), whole.centers[0], whole.inertia)]
+    rows = np.arange(table.n_rows)
+    whole, clusters = _divided(table, rows, weights, 1, settings._replace(start="first"), quiet)
     waiting, inertias = [(0.0, 0)], [whole.inertia]
     splits, split_centers = (
         np.empty(k - 1, np.int32),
@@ -142,16 +143,11 @@ def bisecting_kmeans(
             if not waiting:
                 raise arguments.too_few_rows(k, count)
             label = heapq.heappop(waiting)[1]
-            rows = clusters[label].rows
-            part = table if count == 1 else _part_of(table, rows, quiet)
-            own = None if weights is None else weights[rows]
+            rows, settings = clusters[label].rows, settings._replace(seed=seed ^ count)
             try:
-                fit = run(
-                    plain_steps(part, 2, quiet, weights=own, rng=seed ^ count, **options), quiet
-                )
-            except ValueError:  # its rows are all equal
+                fit, (clusters[label], other) = _divided(table, rows, weights, 2, settings, quiet)
+            except arguments.TooFewRowsError:  # its rows are all equal
                 continue
-            clusters[label], other = _halves(part, rows, own, fit, quiet)
             clusters.append(other)
             for half in (label, count):
                 size = clusters[half].error if split == "error" else len(clusters[half].rows)
@@ -169,27 +165,23 @@ def bisecting_kmeans(
     return with_input(fit, X)
 
 
-def _part_of(table: Table, rows: Array, job: Job) -> Table:
-    """NumPy copies on one thread, which for long rows takes a third as long as their split."""
-    if table.is_sparse or job.sized(_COPY_COST * len(rows) * table.width).n_threads == 1:
-        return table.take(rows)
-    values = np.empty((len(rows), table.width), table.dtype)
-    _kernels.load("rows", values.itemsize).take_rows(table.values, rows, values, job)
-    return table._replace(values=values)
-
-
-def _halves(
-    part: Table, rows: Array, weights: Array | None, fit: KMeansResult, job: Job
-) -> list[_Cluster]:
-    source = open_source(part, 2, False, fit.centers, job)
-    squares = squares_to(source, source.scaled(fit.centers), fit.labels, job)
-    squares = squares if weights is None else squares * weights
-    halves = []
-    for side, center in enumerate(fit.centers):
-        inside = np.flatnonzero(fit.labels == side)
-        error = float(squares.take(inside).sum()) / source.scale / source.scale
-        halves.append(_Cluster(rows.take(inside), center, error))
-    return halves
+def _divided(
+    table: Table, rows: Array, weights: Array | None, k: int, settings: Settings, job: Job
+) -> tuple[KMeansResult, list[_Cluster]]:
+    """k-means on these rows."""
+    if len(rows) == table.n_rows:
+        source = open_source(table, k, False, None, job)
+    elif table.width >= _LONG_ROW and weights is None and not table.is_sparse:
+        source = open_source(table, k, False, None, job)._replace(subset=rows, n_rows=len(rows))
+    else:
+        source = open_source(table.take(rows), k, False, None, job)
+        weights = None if weights is None else weights[rows]
+    errors = np.zeros(k)
+    fit = run(source_steps(table, source, k, settings, weights, None, job, errors), job)
+    return fit, [
+        _Cluster(rows.take(np.flatnonzero(fit.labels == j)), fit.centers[j], error)
+        for j, error in enumerate(errors.tolist())
+    ]
 
 
 def _labels_of(members: list[Array], n_rows: int) -> Labels:

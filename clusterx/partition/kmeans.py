@@ -258,15 +258,29 @@ def kmeans_steps(
     X: TableLike, k: int, job: Job, *, weights: Any, **options: Any
 ) -> Steps[KMeansResult]:
     k, settings = arguments.whole_number(k, "k", 1), Settings.of(**options)
-    metric = settings.metric
     table = as_table(X, "X", job, takes_sparse=True, keeps_maps=True)
     given = None
     if settings.start == "given":
-        given = given_centers(options["init"], k, table, metric, job)
-    all_rows = source = open_source(table, k, metric == "cosine", given, job)
+        given = given_centers(options["init"], k, table, settings.metric, job)
+    source = open_source(table, k, settings.metric == "cosine", given, job)
     if weights is not None:
-        source = weighted(source, as_weights(weights, "weights", table.n_rows, "row", job))
-    of_weight = "" if source.subset is None else " of positive weight"
+        weights = as_weights(weights, "weights", table.n_rows, "row", job)
+    return (yield from source_steps(table, source, k, settings, weights, given, job))
+
+
+def source_steps(
+    table: Table,
+    all_rows: Source,
+    k: int,
+    settings: Settings,
+    weights: Array | None,
+    given: Array | None,
+    job: Job,
+    errors: Array | None = None,
+) -> Steps[KMeansResult]:
+    """From checked input. `errors` gets each cluster's part of the inertia."""
+    source = all_rows if weights is None else weighted(all_rows, weights)
+    of_weight = "" if source.n_rows == all_rows.n_rows else " of positive weight"
     if k > source.n_rows:
         raise arguments.too_few_rows(k, source.n_rows, "row", of_weight)
     working_bytes = _BYTES_PER_CENTER_CELL[settings.refines] * source.width
@@ -283,11 +297,15 @@ def kmeans_steps(
     call = _kernels.load("kmeans", 4).FitCall(
         source, settings, given, n_starts, table.dtype.itemsize == 4, centers, labels
     )
+    if errors is not None:
+        call.fill_errors(errors)
     with job.showing("kmeans", "rounds"):
         yield calling(call, work)
-    if source.subset is not None and not call.outcome()[-1]:
+    if of_weight and not call.outcome()[-1]:
         labels = nearest_centers(all_rows, centers, job)
-    return result_of(call, labels, centers, source, table, metric, of_weight)
+    if errors is not None:
+        errors[:] = [source.in_table_units(error) for error in errors.tolist()]
+    return result_of(call, labels, centers, source, table, settings.metric, of_weight)
 
 
 def result_of(
@@ -303,7 +321,7 @@ def result_of(
     if n_distinct:
         noun = "distinct direction" if metric == "cosine" else "distinct row"
         raise arguments.too_few_rows(k, n_distinct, noun, of_weight)
-    inertia = inertia / source.scale / source.scale / source.weight_scale
+    inertia = source.in_table_units(inertia)
     return KMeansResult(
         labels,
         k,

@@ -15,7 +15,7 @@ from clusterx._base.chunks import checked_chunks, stacked
 from clusterx._base.gate import Table, magnitudes
 from clusterx._base.job import Job
 from clusterx._base.result import warn_if_cut_short, with_input
-from clusterx._base.scales import power_of_two
+from clusterx._base.scales import power_of_two, scale_for_squares
 from clusterx._base.steps import run
 from clusterx._base.types import Array, Bar, Seed, TableLike
 from clusterx.partition._family import checked_rows, counted_rows, plain_steps
@@ -211,8 +211,7 @@ def _dense_source(table: Table, centers: Array, job: Job) -> tuple[Source, Array
 def _sparse_source(table: Table, centers: Array, job: Job) -> tuple[Source, Array]:
     """The centres are by column, and from then on never copied."""
     cells, rows = np.ascontiguousarray(centers.T), table.values
-    largest = max(table.largest, magnitudes(cells, job)[1])
-    scale = 1.0 if 1e-50 < largest < 1e50 else power_of_two(largest, 0)
+    scale = scale_for_squares(max(table.largest, magnitudes(cells, job)[1]))
     if scale != 1:
         cells *= scale
     return Source(

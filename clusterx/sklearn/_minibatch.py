@@ -58,7 +58,8 @@ class MiniBatchKMeans(_Running):
         rate, smoothed, least, n_stale = min(2 * size / (n + 1), 1), 0.0, math.inf, 0
         for step in range(arguments.whole_number(self.max_iter, "max_iter", 1) * n // size):
             rows = pool[self._generator.integers(len(pool), size=size)]
-            before = self._centers.copy("K") if least_shift else self._centers
+            # Only for sparse rows does a step write to the old centres.
+            before = self._centers.copy("K") if least_shift and table.is_sparse else self._centers
             inertia = self._step(table, rows, weights, job) / size
             smoothed = inertia if step < 2 else smoothed + rate * (inertia - smoothed)
             if step:

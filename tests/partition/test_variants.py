@@ -15,9 +15,12 @@ X = cx.datasets.clustered(1500, 4, 8).X
 
 
 class TestBisecting:
+    @pytest.mark.kernel
     @pytest.mark.parametrize("weights", [None, np.arange(1500) % 3])
-    def test_each_split_takes_the_largest_error(self, weights):
-        fit = cx.bisecting_kmeans(X, 9, weights=weights, tol=0, rng=0)
+    @pytest.mark.parametrize(("width", "n_init"), [(4, 1), (70, 6), (803, 1)])
+    def test_each_split_takes_the_largest_error(self, weights, width, n_init):
+        X = cx.datasets.clustered(1500, width, 8).X
+        fit = cx.bisecting_kmeans(X, 9, weights=weights, n_init=n_init, tol=0, rng=0)
         weights = np.ones(len(X)) if weights is None else weights
         for k in range(1, 9):
             labels, after = fit.cut(k), fit.cut(k + 1)
@@ -31,6 +34,12 @@ class TestBisecting:
             sides = naive.squares_to(X[inside], fit.split_centers[k - 1]).argmin(axis=1)
             np.testing.assert_array_equal(after[inside] == k, sides)
         assert fit.inertia == pytest.approx(weights @ ((X - fit.centers[fit.labels]) ** 2).sum(1))
+
+    def test_long_rows_give_the_same_bits_on_any_threads(self):
+        rows = cx.datasets.clustered(3000, 700, 5).X
+        one, many = (cx.bisecting_kmeans(rows, 4, n_init=2, rng=0, n_threads=n) for n in (1, 3))
+        assert one.inertias == many.inertias
+        np.testing.assert_array_equal(one.split_centers, many.split_centers)
 
     def test_by_size(self):
         rows = [0, 1, 2, 3, 100, 130]

@@ -31,6 +31,7 @@ cdef enum:
 ctypedef struct Fit:
     int32_t* labels
     double* centers  # k x width, in scaled units
+    double* errors  # by cluster, or NULL
     double inertia
     Py_ssize_t start  # which one won
     Py_ssize_t n_iter
@@ -47,6 +48,10 @@ ctypedef struct Runner:  # one thread's starts, or all of them
 ctypedef struct Starts:
     const Problem* problem
     Runner* runners
+
+
+cdef inline Fit new_fit(int32_t* labels, double* centers) noexcept nogil:
+    return Fit(labels, centers, NULL, 0, 0, 0, False, 0)
 
 
 cdef inline void prepare_rows(Problem* problem, Team* team, Arena* arena) noexcept nogil:
@@ -87,6 +92,7 @@ cdef inline void open_runner(Runner* runner, const Problem* problem) noexcept no
     if runner.best.labels == NULL:
         runner.best.labels = <int32_t*>allocate(&state.arena, n, sizeof(int32_t))
         runner.best.centers = <double*>allocate(&state.arena, k * state.rows.width, sizeof(double))
+        runner.best.errors = <double*>allocate(&state.arena, k, sizeof(double))
     if state.arena.failed:
         runner.status = NO_MEMORY
 
@@ -116,6 +122,8 @@ cdef inline void run_start(Runner* runner, const Problem* problem, Py_ssize_t st
             memcpy(best.labels, state.labels, state.rows.n * sizeof(int32_t))
         for j in range(problem.k):
             memcpy(best.centers + j * width, state.book.centers[j].values, width * sizeof(double))
+            if best.errors != NULL:
+                best.errors[j] = state.clusters[j].error
     runner.status = state.status
 
 
@@ -143,14 +151,16 @@ cdef inline Status merge_runners(
     if best.labels != fit.labels:
         memcpy(fit.labels, best.labels, n * sizeof(int32_t))
         memcpy(fit.centers, best.centers, problem.k * width * sizeof(double))
-    fit[0] = Fit(fit.labels, fit.centers, best.inertia, best.start, best.n_iter, best.converged, 0)
+        if fit.errors != NULL:
+            memcpy(fit.errors, best.errors, problem.k * sizeof(double))
+    fit.inertia, fit.n_iter, fit.converged = best.inertia, best.n_iter, best.converged
     return DONE
 
 
 cdef inline Status fit_kmeans(
     Problem* problem, bint may_copy_rows, Team* team, Fit* fit
 ) noexcept nogil:
-    """`problem.screen` needs only its rows, and `fit` only its arrays."""
+    """`problem.screen` needs only its rows, and `fit` is new."""
     cdef Screen* screen = &problem.screen
     cdef Py_ssize_t n_values = screen.rows.n * screen.rows.width, start
     cdef bint side_by_side = problem.n_starts >= team.n_threads and n_values < SMALL_VALUES
@@ -168,9 +178,9 @@ cdef inline Status fit_kmeans(
     if may_copy_rows and problem.k > 1 and not arena.failed:
         prepare_rows(problem, team, &arena)
     if not arena.failed:
+        runners.best = fit[0]
         for slot in range(n_runners):
             runners[slot].best.start = -1
-        runners.best.labels, runners.best.centers = fit.labels, fit.centers
         if side_by_side:
             run_tasks(team, start_task, &starts, problem.n_starts)
         else:

@@ -12,6 +12,9 @@ from clusterx._kernels.vector cimport (
 )
 
 
+cdef enum:
+    SHORT_ROW = 16
+
 ctypedef struct Means:
     Py_ssize_t k
     double* centers
@@ -25,6 +28,7 @@ ctypedef struct Batch:
     Center* centers  # copies, in whole vectors
     double* pulls  # and by centre, the sum of its rows' gaps from it
     double* gains  # and their weight
+    Py_ssize_t odd_start  # of a second set of both, or 0: short rows would wait for each other's
     double* scratch
 
 
@@ -33,13 +37,14 @@ cdef inline double pull_dense(Batch batch) noexcept nogil:
     cdef wide total = wide_splat(0), squares, weight, gap
     cdef const double* center
     cdef double* pull
-    cdef Py_ssize_t i, v
+    cdef Py_ssize_t place, i, v
     cdef Row row
     for i in range(rows.n):
         row, weight = row_at(&rows, i, batch.scratch), wide_splat(weight_of(&rows, i))
         center = batch.centers[batch.labels[i]].values
-        pull, squares = batch.pulls + batch.labels[i] * rows.padded, wide_splat(0)
-        batch.gains[batch.labels[i]] += weight_of(&rows, i)
+        place = batch.labels[i] + (i & 1) * batch.odd_start
+        pull, squares = batch.pulls + place * rows.padded, wide_splat(0)
+        batch.gains[place] += weight_of(&rows, i)
         for v in range(rows.padded // WIDE_LANES):
             gap = values_from(&row, v * WIDE_LANES) - wide_load(center + v * WIDE_LANES)
             squares = wide_fmadd(gap, gap, squares)
@@ -49,12 +54,20 @@ cdef inline double pull_dense(Batch batch) noexcept nogil:
     return wide_sum(total)
 
 
+cdef inline void fold_halves(double* values, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        values[i], values[n + i] = values[i] + values[n + i], 0
+
+
 cdef inline void draw_dense(Batch batch, Means* means) noexcept nogil:
     cdef Py_ssize_t width = batch.rows.width, j, column
     cdef double count
     cdef double* center
     cdef double* pull
     means.inertia = pull_dense(batch)
+    fold_halves(batch.pulls, batch.odd_start * batch.rows.padded)
+    fold_halves(batch.gains, batch.odd_start)
     for j in range(means.k):
         if batch.gains[j] > 0:
             center, pull = batch.centers[j].values, batch.pulls + j * batch.rows.padded
@@ -78,11 +91,12 @@ cdef inline bint follow_batches(
     """Over the dense rows of a subset, in its order. Return False if memory ran out."""
     cdef Arena arena = Arena(NULL, False)
     cdef Screen screen
+    cdef Py_ssize_t odd_start = means.k * (rows.width <= SHORT_ROW and 16 * means.k <= size)
     cdef Batch batch = Batch(
         &screen.rows, means, <int32_t*>allocate(&arena, min(size, rows.n), sizeof(int32_t)),
         copy_centers(&rows, means.centers, means.k, &arena),
-        <double*>allocate_zeros(&arena, means.k * rows.padded, sizeof(double)),
-        <double*>allocate_zeros(&arena, means.k, sizeof(double)),
+        <double*>allocate_zeros(&arena, (means.k + odd_start) * rows.padded, sizeof(double)),
+        <double*>allocate_zeros(&arena, means.k + odd_start, sizeof(double)), odd_start,
         <double*>allocate(&arena, rows.padded, sizeof(double)),
     )
     cdef Py_ssize_t done = 0

@@ -13,7 +13,7 @@ from clusterx._kernels.means.screen cimport (
     Screen, Tile, foresee, open_screen, open_tiles, take_from,
 )
 from clusterx._kernels.runtime cimport (
-    Arena, Task, Team, Worker, allocate, allocate_zeros, release, run_tasks,
+    Arena, Task, Team, Worker, allocate, allocate_zeros, release, run_tasks, run_work,
 )
 from clusterx._kernels.tile cimport PANEL
 from clusterx._kernels.vector cimport ceil_div
@@ -52,7 +52,7 @@ cdef inline void enter_centers(
     job.all_centers = <int32_t*>allocate(arena, k, sizeof(int32_t))
     job.tiles = open_tiles(screen, team.n_threads, k, arena)
     if not arena.failed:
-        run_tasks(team, enter_task, job, ceil_div(k, PANEL))
+        run_work(team, enter_task, job, ceil_div(k, PANEL), 2.0 * k * screen.rows.width)
         note_longest(&job.book, &screen.coding)
 
 
@@ -98,7 +98,10 @@ cdef inline bint predict_nearest(
     cdef Prediction job
     cdef Task task = label_task
     job.screen, job.centers, job.labels = screen, centers, labels
-    job.task_panels = (1 << 17) // ((k + 16) * (screen.rows.width + 4)) + 1
+    job.task_panels = min(
+        (1 << 17) // ((k + 16) * (screen.rows.width + 4)) + 1,
+        screen.rows.n // (4 * PANEL * team.n_threads) + 1,
+    )
     if suits_few_centers(&screen.rows, k):
         job.book.centers, job.book.n = copy_centers(&screen.rows, centers, k, &arena), k
         task = few_centers_task

@@ -17,13 +17,13 @@ from clusterx._kernels.means.screen cimport Tile, take_from
 from clusterx._kernels.means.state cimport FIRST, GIVEN, MAXMIN, NO_MEMORY, PLUS_PLUS, State
 from clusterx._kernels.means.sums cimport set_center
 from clusterx._kernels.runtime cimport (
-    Arena, Worker, allocate, release, run_tasks, should_stop,
+    Arena, Team, Worker, allocate, release, run_at_homes, run_tasks, should_stop,
 )
 from clusterx._kernels.stream cimport next_uniform
 from clusterx._kernels.tile cimport PANEL, PANEL_VECS
 from clusterx._kernels.vector cimport (
-    LANES, WIDE_LANES, ceil_div, fmadd, if_less, lane_numbers, load, real, splat, store, vec, vmin,
-    wide_sum, widen_load,
+    LANES, WIDE_LANES, ceil_div, fmadd, if_less, lane_numbers, load, real, round_up, splat, store,
+    vec, vmin, wide_sum, widen_load,
 )
 
 
@@ -38,6 +38,7 @@ ctypedef struct Seeding:
     real* closest  # by row: the squared distance to the centres before the last
     double* totals  # of weight x closest, by place in the book and by block
     Py_ssize_t n_blocks
+    Py_ssize_t n_tasks
     double* exact_closest  # for max-min
 
 
@@ -86,9 +87,18 @@ cdef inline void score_block(Seeding* seeding, Tile* tile, Py_ssize_t block) noe
 
 cdef inline void score_task(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
     cdef Seeding* seeding = <Seeding*>context
-    cdef Py_ssize_t block, first = index * BLOCKS_PER_TASK
-    for block in range(first, min(first + BLOCKS_PER_TASK, seeding.n_blocks)):
+    cdef Py_ssize_t n_blocks = seeding.n_blocks, n_tasks = seeding.n_tasks, block
+    for block in range(index * n_blocks // n_tasks, (index + 1) * n_blocks // n_tasks):
         score_block(seeding, &seeding.state.scratches[worker.slot].tile, block)
+    should_stop(&worker.alone)
+
+
+cdef inline void score_rows(Seeding* seeding) noexcept nogil:
+    cdef Team* team = seeding.state.team
+    seeding.n_tasks = min(
+        round_up(ceil_div(seeding.n_blocks, BLOCKS_PER_TASK), team.n_threads), seeding.n_blocks
+    )
+    run_at_homes(team, score_task, seeding, NULL, seeding.n_tasks, INFINITY)
 
 
 cdef inline double sum_of(const double* values, Py_ssize_t n) noexcept nogil:
@@ -172,15 +182,14 @@ cdef inline void code_book(Seeding* seeding, Py_ssize_t n) noexcept nogil:
 
 cdef inline void seed_plus_plus(Seeding* seeding, Py_ssize_t n_trials) noexcept nogil:
     cdef State* state = seeding.state
-    cdef Py_ssize_t n_blocks = seeding.n_blocks, n_tasks = ceil_div(n_blocks, BLOCKS_PER_TASK)
-    cdef Py_ssize_t j, trial, best, block, fresh_block, index
+    cdef Py_ssize_t n_blocks = seeding.n_blocks, j, trial, best, block, fresh_block, index
     cdef double least, total, target
     draw_by_weight(seeding, 1)
     for index in range(ceil_div(state.rows.n, PANEL) * PANEL):
         seeding.closest[index] = INFINITY
     enter(seeding, 0, state.book.centers[0].values)
     code_book(seeding, 1)
-    run_tasks(state.team, score_task, seeding, n_tasks)
+    score_rows(seeding)
     least = sum_of(seeding.totals, n_blocks)
     for j in range(1, state.problem.k):
         if should_stop(state.team):
@@ -194,7 +203,7 @@ cdef inline void seed_plus_plus(Seeding* seeding, Py_ssize_t n_trials) noexcept 
                 fresh_block = block
             enter(seeding, trial, copy_of_row(state, draw_row(seeding, block, target)))
         code_book(seeding, n_trials + 1)
-        run_tasks(state.team, score_task, seeding, n_tasks)
+        score_rows(seeding)
         best, least = 1, INFINITY
         for trial in range(1, n_trials + 1):
             total = sum_of(seeding.totals + trial * n_blocks, n_blocks)
@@ -204,6 +213,7 @@ cdef inline void seed_plus_plus(Seeding* seeding, Py_ssize_t n_trials) noexcept 
         memcpy(seeding.totals, seeding.totals + best * n_blocks, n_blocks * sizeof(double))
         enter(seeding, 0, seeding.book.centers[best].values)
         code_book(seeding, 1)
+    state.inertia = 1.25 * least  # the scores are good to a few per cent
 
 
 cdef inline void farthest_task(void* context, Py_ssize_t task, Worker* worker) noexcept nogil:

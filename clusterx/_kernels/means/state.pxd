@@ -147,7 +147,7 @@ ctypedef struct State:
     Py_ssize_t n_parts
     Py_ssize_t part_rows
     uint64_t jitter  # a random key that varies which row counts as farthest, or 0
-    double inertia  # as last measured
+    double inertia  # as last measured, or a bound on it
     bint is_measured
 
     Center* trial_centers  # for Hartigan's moves
@@ -190,19 +190,20 @@ cdef inline void plan_sizes(State* state) noexcept nogil:
     cdef const Rows* rows = state.rows
     cdef Py_ssize_t n = rows.n, capacity = state.capacity, n_threads = state.team.n_threads
     cdef Py_ssize_t n_values = n * rows.width if rows.offsets == NULL else rows.offsets[n]
+    cdef Py_ssize_t n_pieces = min(n_values >> 19, 8)  # a few long rows are worth sharing too
     cdef Py_ssize_t n_blocks = ceil_div(n, max(16384, 256 * capacity))
     if n_threads > 1:
         n_blocks = max(n_blocks, (4 if n > 512 * capacity * n_threads else 2) * n_threads)
         n_blocks = round_up(n_blocks, n_threads)
     state.block_rows = round_up(ceil_div(n, n_blocks), 64)
     state.gap_stride = round_up(capacity, 64)
-    state.n_stripes = min(n // 4096, n_values // (128 * capacity * rows.padded))
+    state.n_stripes = min(max(n // 4096, n_pieces), n_values // (128 * capacity * rows.padded))
     state.n_stripes = min(max(state.n_stripes, 1), <Py_ssize_t>MAX_STRIPES)
     state.stripe_places = capacity + (SPACERS if state.n_stripes > 1 and rows.padded < 256 else 0)
     state.n_shares = n_threads
     if state.n_stripes >= 4 * n_threads or state.n_stripes % n_threads == 0:
         state.n_shares = 1
-    state.n_parts = min(ceil_div(n, max(2048, 8 * capacity)), <Py_ssize_t>MAX_PARTS)
+    state.n_parts = min(max(ceil_div(n, max(2048, 8 * capacity)), n_pieces), <Py_ssize_t>MAX_PARTS)
     state.part_rows = round_up(ceil_div(n, state.n_parts), PANEL)
     state.n_parts = ceil_div(n, state.part_rows)
 

@@ -8,8 +8,8 @@ from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from clusterx._kernels.means.points cimport (
-    Center, General, Narrow, Row, Rows, Shape, Sum, add_to, add_wide, are_narrow, note_length,
-    prefetch_row, row_at, rows_as, squared_distance, value_at, values_from, weight_of,
+    Center, General, Narrow, Row, Rows, Shape, Sum, add_to, add_wide, are_long, are_narrow,
+    note_length, prefetch_row, row_at, rows_as, squared_distance, value_at, values_from, weight_of,
 )
 from clusterx._kernels.means.state cimport Cluster, Problem, State, Tally, coincidence, run_over
 from clusterx._kernels.runtime cimport Worker, should_stop
@@ -25,9 +25,10 @@ cdef enum:
 
 
 cdef inline void add_row(
-    Shape* shape, State* state, Py_ssize_t place, const Row* row, double weight
+    Shape* shape, State* state, Py_ssize_t place, const Row* row, double weight,
+    const void* following,
 ) noexcept nogil:
-    """A negative weight takes the row away."""
+    """A negative weight takes the row away. A following long row is fetched meanwhile."""
     cdef Py_ssize_t padded = WIDE_LANES if Shape is Narrow else state.rows.padded, i
     cdef double* high = state.sums + 2 * place * padded
     cdef double* low = high + padded
@@ -41,6 +42,8 @@ cdef inline void add_row(
     tally.is_new = True
     if row.indices == NULL:
         for i in range(padded // WIDE_LANES):
+            if following != NULL:
+                prefetch(<const char*>following + i * WIDE_LANES * (4 if row.is_float32 else 8))
             add_wide(
                 high + i * WIDE_LANES, low + i * WIDE_LANES,
                 values_from(row, i * WIDE_LANES) * wide_splat(weight),
@@ -67,6 +70,8 @@ cdef inline void add_moved(
     cdef int32_t[64 * (BATCH_WORDS + 1)] batch
     cdef uint64_t bits
     cdef bint joins, leaves
+    cdef const void* following = NULL
+    cdef double weight
     cdef Row row
     while word < end:
         n_rows = 0
@@ -88,11 +93,14 @@ cdef inline void add_moved(
             leaves = first <= state.other_labels[row_index] <= last
             if joins or leaves:
                 row = row_at(&rows, row_index, scratch)
+                weight = weight_of(&rows, row_index)
+                if Shape is General and are_long(&rows):
+                    following = row_at(&rows, batch[min(i + 1, n_rows - 1)], NULL).values
                 if joins:
-                    add_row(shape, state, places + label, &row, weight_of(&rows, row_index))
+                    add_row(shape, state, places + label, &row, weight, following)
                 if leaves:
                     label = state.other_labels[row_index]
-                    add_row(shape, state, places + label, &row, -weight_of(&rows, row_index))
+                    add_row(shape, state, places + label, &row, -weight, following)
         if word < end and should_stop(&worker.alone):
             return
 
