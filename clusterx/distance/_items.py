@@ -19,10 +19,10 @@ from clusterx.distance._direct import source_for
 from clusterx.distance._engine import Pairs, Prepared, store_pairs
 from clusterx.distance._matrix import Matrix, as_matrix, could_be_distances, matrix_pairs
 from clusterx.distance._sources import read_rows, table_pairs
-from clusterx.distance.metrics import Mahalanobis, Metric, Minkowski, resolve
+from clusterx.distance.metrics import Mahalanobis, Metric, Minkowski, SkipMissing, resolve
 
 _SAFE_EXPONENTS = {4: 120, 8: 1000}  # of 2, for a distance, by its size
-LEAST_TO_SQUARE = 1e-12  # in float32, with all the digits of a gap
+LEAST_TO_SQUARE = {4: 1e-12, 8: 1e-150}  # by itemsize, to keep the digits of a gap
 _REDUCE_COST = 4  # per distance, in multiply-adds
 
 
@@ -81,7 +81,21 @@ class Items(NamedTuple):
         """A metric that learns does so from the others."""
         if isinstance(self.data, Matrix) and isinstance(others.data, Matrix):
             return matrix_pairs(self.data, others.data)
+        check_squares(self, others)
         return table_pairs(self.data, others.data, self.metric, job)
+
+
+def check_squares(items: Items, others: Items) -> None:
+    """Squares that float64 rounds to 0 would make all rows seem equal."""
+    x, y, metric = items.data, others.data, items.metric
+    if (metric.metric if type(metric) is SkipMissing else metric) != "sqeuclidean":
+        return
+    largest = max(side.largest if isinstance(side, Table) else 1 for side in (x, y))
+    if 0 < largest < LEAST_TO_SQUARE[8]:
+        raise ValueError(
+            f"{items.name} holds nothing above {largest:g}, too little for float64 to hold its "
+            'squares: rescale it, or use metric="euclidean"'
+        )
 
 
 def as_items(
@@ -132,7 +146,7 @@ def finite_pairs(items: Items, job: Job) -> Pairs:
 def may_vanish(items: Items) -> bool:
     """Whether the distances might be too small for float32, which the rows are in."""
     table = items.data
-    is_tiny = isinstance(table, Table) and table.largest < LEAST_TO_SQUARE
+    is_tiny = isinstance(table, Table) and table.largest < LEAST_TO_SQUARE[4]
     return is_tiny and table.dtype != FLOAT64 and items.metric == "sqeuclidean"
 
 

@@ -12,7 +12,7 @@ from clusterx._base.labels import grouped
 from clusterx._base.types import Array, Labels
 from clusterx._kernels import store
 from clusterx.distance._engine import Pairs
-from clusterx.distance._items import Items, sweep_cost
+from clusterx.distance._items import Items, check_squares, sweep_cost
 from clusterx.distance._matrix import Matrix
 from clusterx.distance._sources import table_pairs
 
@@ -59,6 +59,7 @@ def mean_distances(
     if queries.is_sparse or known.is_sparse:
         pairs = known.pairs_to(queries, job)
     else:
+        check_squares(queries, known)
         pairs = table_pairs(queries.data, known.data, known.metric, job, may_turn=True)
     is_small = all(
         isinstance(side.data, Table) and side.data.largest < 1e-100 for side in (queries, known)

@@ -14,7 +14,7 @@ from clusterx._base.types import Array, Labels
 from clusterx._kernels import direct, store
 from clusterx.distance._direct import measurer_for
 from clusterx.distance._engine import Pairs
-from clusterx.distance._items import Items, sweep_cost
+from clusterx.distance._items import Items, check_squares, sweep_cost
 from clusterx.distance._twins import without_twins
 
 MAX_ROWS = 2**31 - 128
@@ -136,6 +136,7 @@ def _in_one_step(
         rows, queries = rows.astype(x.dtype, copy=False), queries.astype(x.dtype, copy=False)
     if rows.dtype != x.dtype:
         return None
+    check_squares(items, others)
     found: tuple[Labels, Array] | None = direct.nearest(
         rows, k, None if others is items else queries, items.metric, None, measurer_for, None
     )

@@ -105,7 +105,7 @@ def knn(
         found: Neighbors | None = direct.nearest(
             rows, k, asked, metric, n_threads, measurer_for, Neighbors
         )
-        if found is not None and _have_digits(found.distances, metric):
+        if found is not None and (metric is None or _have_digits(found.distances, metric)):
             return found
     job, k = Job(n_threads, progress), arguments.whole_number(k, "k", 1)
     lists = nearest_to_few_rows(X, k, queries, metric, job) if progress is False else None
@@ -169,10 +169,10 @@ def within_radius(
 
 
 def _have_digits(distances: Floats, metric: Metric | None) -> bool:
-    """The short ways do not look at the rows, whose squares may have vanished in float32."""
-    if metric != "sqeuclidean" or distances.itemsize == 8:
+    """The short ways do not look at the rows, whose squares may have vanished."""
+    if metric != "sqeuclidean":
         return True
-    return bool(distances[:, -1].min() > LEAST_TO_SQUARE**2)
+    return bool(distances[:, -1].min() > LEAST_TO_SQUARE[distances.itemsize] ** 2)
 
 
 def _open(

@@ -14,7 +14,14 @@ from clusterx._base.steps import Steps, running
 from clusterx._base.types import Array
 from clusterx._kernels import linking
 from clusterx.distance._engine import Pairs, Recipe
-from clusterx.distance._items import Items, finite_pairs, first_line, stored_matrix, sweep_cost
+from clusterx.distance._items import (
+    LEAST_TO_SQUARE,
+    Items,
+    finite_pairs,
+    first_line,
+    stored_matrix,
+    sweep_cost,
+)
 from clusterx.distance._matrix import matrix_pairs
 from clusterx.distance._recipes import for_any_values, of_gaps
 from clusterx.distance.metrics import Metric
@@ -66,6 +73,8 @@ def _suits_points(table: Table, method: str, metric: Metric, in_cache: bool) -> 
         return False
     if in_cache and linking.is_ordinary(table.least, table.largest):
         return True
+    if metric == "sqeuclidean" and table.largest < LEAST_TO_SQUARE[8]:
+        return True  # which scales them
     if method == "single":
         return linking.suits_tree(table.n_rows, table.width, linking.method_number(method))
     return method in BY_CENTERS

@@ -403,3 +403,11 @@ class TestClusterVariables:
     def test_a_bad_column_is_named(self, column, metric, message):
         with pytest.raises(ValueError, match=message):
             cx.cluster_variables(pd.DataFrame({"a": [1, 2, 4], "b": column}), metric=metric)
+
+
+@pytest.mark.parametrize("n", [30, 1200])
+@pytest.mark.parametrize("method", ["single", "complete", "average", "weighted"])
+def test_squares_too_small_for_float64_still_order_the_merges(n, method):
+    X = np.random.default_rng(0).normal(size=(n, 12))
+    trees = [cx.linkage(rows, method, metric="sqeuclidean") for rows in (X, X * 2.0**-560)]
+    np.testing.assert_array_equal(*(tree.matrix[:, [0, 1, 3]] for tree in trees))

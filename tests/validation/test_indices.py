@@ -225,6 +225,26 @@ def test_squares_too_small_for_float32(n):
         np.testing.assert_allclose(call(tiny), call(X), atol=1e-5)
 
 
+@pytest.mark.parametrize("n", [30, 300])
+@pytest.mark.parametrize("metric", ["sqeuclidean", cx.SkipMissing("sqeuclidean")])
+def test_squares_too_small_for_float64(n, metric):
+    X, labels = np.random.default_rng(0).normal(size=(n, 3)), np.arange(n) % 3
+    for call in (
+        lambda X: cx.silhouette(X, labels, metric=metric).values,
+        lambda X: cx.knn(X, 3, metric=metric).indices,
+        lambda X: cx.knn(X, 3, queries=X[:5] / 2, metric=metric).indices,
+        lambda X: cx.linkage(X, "rms", metric=metric).cut(4),
+        lambda X: cx.knn_classifier(X, labels, metric=metric).predict(X[:5] / 2),
+        lambda X: cx.average_distance_classifier(X, labels, metric=metric).predict(X[:5] / 2),
+        lambda X: cx.kmedoids(X, 3, metric=metric, rng=0).labels,
+        lambda X: cx.hdbscan(X, metric=metric).labels,
+        lambda X: cx.maxmin(X, metric=metric).labels,
+    ):
+        np.testing.assert_allclose(call(X * 2.0**-490), call(X), atol=1e-9)
+        with pytest.raises(ValueError, match=r"too little for float64.*rescale"):
+            call(X * 2.0**-560)
+
+
 @pytest.mark.parametrize("n", [30, 60_000])
 def test_a_large_query_does_not_hide_the_squares_of_a_tiny_one(n):
     X = np.random.default_rng(0).normal(size=(n, 3)).astype(np.float32)
