@@ -59,7 +59,7 @@ def tolerance(value: Any) -> float:
 
 
 def share(value: Any, name: str) -> float:
-    number = real_number(value, name)
+    number = value if type(value) is float else real_number(value, name)
     if not 0 <= number <= 1:
         raise ValueError(f"{name} must be from 0 to 1, not {number}")
     return number

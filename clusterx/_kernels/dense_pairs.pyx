@@ -252,23 +252,16 @@ cdef void fill(
 
 
 cdef Metric read_recipe(recipe, Py_ssize_t width, const real* parameters):
-    return Metric(
-        sum=SUMS[recipe.sum],
-        finish=FINISHES[recipe.finish],
-        redo=REDOS[recipe.redo],
-        n_values=recipe.n_values,
-        mask_start=width - recipe.n_mask_words,
-        width=width,
-        exponent=recipe.exponent,
-        divisor=recipe.divisor,
-        if_unused=recipe.if_unused,
-        least_trusted=recipe.least_trusted,
-        most_trusted=recipe.most_trusted,
-        rescales_missing=recipe.rescales_missing,
-        is_similarity=recipe.is_similarity,
-        watches=recipe.watches,
-        parameters=parameters,
-    )
+    cdef Py_ssize_t n_mask_words
+    cdef Metric metric
+    (
+        sum_name, metric.n_values, finish, metric.exponent, metric.divisor, redo,
+        metric.least_trusted, metric.most_trusted, n_mask_words, metric.rescales_missing,
+        metric.if_unused, metric.is_similarity, metric.watches, _,
+    ) = <tuple>recipe
+    metric.sum, metric.finish, metric.redo = SUMS[sum_name], FINISHES[finish], REDOS[redo]
+    metric.mask_start, metric.width, metric.parameters = width - n_mask_words, width, parameters
+    return metric
 
 
 cdef void open_source(Source* source, Dense x, Dense y, Team* team, Arena* arena) noexcept nogil:

@@ -9,7 +9,7 @@ from clusterx._kernels.entries cimport (
 )
 from clusterx._kernels.pairs cimport STORE_COST, Pairs
 from clusterx._kernels.plain cimport (
-    Alone, View, begin_alone, copied_to, freeze_arrays, in_order, is_finite, is_thread_count,
+    Alone, View, begin_alone, copied_to, freeze_array, in_order, is_finite, is_thread_count,
     kind_of, new_array, new_result, view_of,
 )
 from clusterx._kernels.runtime cimport WORK_FOR_THREADS, Monitor, allocate, release
@@ -33,10 +33,11 @@ import_array()
 
 def freeze(dict fields not None):
     """Make the arrays among them read-only."""
-    freeze_arrays(fields)
+    for value in fields.values():
+        freeze_array(value)
 
 
-def made(type kind not None, dict fields not None):
+def made(type kind not None, *fields):
     """A result from all its fields, without the checks of its constructor."""
     return new_result(kind, fields)
 
@@ -78,12 +79,13 @@ cdef inline void share_lists(
 ) noexcept nogil:
     """Each row gets its twin's list, without itself or else without the last."""
     cdef Py_ssize_t row, place, i
+    cdef bint is_past
     for row in range(n):
-        place = twins.numbers[row] * found.k
+        place, is_past = twins.numbers[row] * found.k, False
         for i in range(row * lists.k, (row + 1) * lists.k):
-            place += found.indices[place] == row
-            lists.indices[i] = found.indices[place]
-            distances[i] = (<const floating*>found.distances)[place]
+            is_past |= found.indices[place] == row
+            lists.indices[i] = found.indices[place + is_past]
+            distances[i] = (<const floating*>found.distances)[place + is_past]
             place += 1
 
 
@@ -265,4 +267,4 @@ def nearest(X, k, queries, metric, n_threads, measurer_for, type result_type):
         release(&call.arena)
     if succeeds and result_type is None:
         return indices, lengths
-    return new_result(result_type, {"indices": indices, "distances": lengths}) if succeeds else None
+    return new_result(result_type, (indices, lengths)) if succeeds else None

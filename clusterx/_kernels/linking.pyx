@@ -158,7 +158,8 @@ cdef bint link_points(
     cdef bint by_tree = not in_cache and suits_tree(rows.n, rows.width, method), has_memory
     cdef bint is_plain = method < WARD and not (method == SINGLE and (by_tree or in_cache))
     cdef bint in_squares = metric == EUCLIDEAN and not is_plain
-    cdef bint is_scaled = not (is_plain or is_safe) and (
+    cdef bint may_vanish = metric == SQEUCLIDEAN and rows.largest < 1e-150
+    cdef bint is_scaled = may_vanish or not (is_plain or is_safe) and (
         metric <= SQEUCLIDEAN or rows.largest > 1e300
     )
     cdef int plain_metric = SAFE_EUCLIDEAN if is_safe and metric == EUCLIDEAN else metric
@@ -222,7 +223,7 @@ def link_few(X, method, metric, n_threads, type tree_type):
         release(&call.arena)
     if not succeeds:
         return None
-    return new_result(tree_type, {"matrix": matrix, "method": method, "names": None})
+    return new_result(tree_type, (matrix, method, None))
 
 
 cdef class PointCall(Call):

@@ -12,7 +12,7 @@ from clusterx._kernels.vector cimport prefetch
 cdef enum:
     TILE_COLUMNS = 1 << 14
     GATHERED_ROWS = 12
-    FETCH_AHEAD = 384  # entries. Those down a column of a condensed matrix all miss the caches.
+    FETCH_AHEAD = 160  # entries. Those down a column of a condensed matrix all miss the caches.
 
 ctypedef struct Line:  # a row or column of the matrix
     int64_t number

@@ -4,7 +4,9 @@
 # then words. Both paths run the same kernels, so their results are the same.
 # A module that uses this must call `import_array`.
 
-from cpython.dict cimport PyDict_Update
+from cpython.dict cimport PyDict_SetItem
+from cpython.object cimport PyObject, PyTypeObject
+from cpython.sequence cimport PySequence_Fast_ITEMS
 from libc.math cimport INFINITY
 from numpy cimport (
     NPY_ARRAY_WRITEABLE, NPY_FLOAT32, NPY_FLOAT64, PyArray_CheckExact, PyArray_CLEARFLAGS,
@@ -17,6 +19,7 @@ from clusterx._kernels.runtime cimport MOST_THREADS, Arena, Signals, Team, alloc
 
 
 cdef extern from "Python.h":
+    object PyType_GenericAlloc(PyTypeObject* kind, Py_ssize_t n_items)
     object PyObject_GenericGetDict(object instance, void* context)
 
 cdef enum:
@@ -117,15 +120,19 @@ cdef inline void freeze_array(value) noexcept:
         PyArray_CLEARFLAGS(<ndarray>value, NPY_ARRAY_WRITEABLE)
 
 
-cdef inline int freeze_arrays(dict fields) except -1:
-    for value in fields.values():
-        freeze_array(value)
-    return 0
-
-
-cdef inline object new_result(type kind, dict fields):
+cdef inline object filled_result(kind, tuple fields, PyObject** values):
     """A frozen dataclass from all its fields, without any checks of its own."""
-    result = kind.__new__(kind)
-    freeze_arrays(fields)
-    PyDict_Update(PyObject_GenericGetDict(result, NULL), fields)
+    cdef Py_ssize_t i
+    result = PyType_GenericAlloc(<PyTypeObject*>kind, 0)
+    own = PyObject_GenericGetDict(result, NULL)
+    for i in range(len(fields)):
+        freeze_array(<object>values[i])
+        PyDict_SetItem(own, fields[i], <object>values[i])
     return result
+
+
+cdef inline object new_result(kind, tuple values):
+    cdef tuple fields = kind.__match_args__
+    if len(values) != len(fields):
+        raise TypeError(f"{kind.__name__} has {len(fields)} fields")
+    return filled_result(kind, fields, PySequence_Fast_ITEMS(values))

@@ -1,12 +1,11 @@
 """Quick constructors for named tuples and results, of which a small call makes about ten."""
 
-from cpython.dict cimport PyDict_SetItem
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_INCREF
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from numpy cimport import_array
 
-from clusterx._kernels.plain cimport PyObject_GenericGetDict, freeze_array
+from clusterx._kernels.plain cimport filled_result
 
 
 cdef extern from "Python.h":
@@ -15,7 +14,6 @@ cdef extern from "Python.h":
         vectorcallfunc tp_vectorcall
         object (*tp_call)(object, object, object)
         object (*tp_new)(PyTypeObject*, object, PyObject*)
-        object (*tp_alloc)(PyTypeObject*, Py_ssize_t)
     PyTypeObject PyTuple_Type, PyType_Type
     Py_ssize_t PyVectorcall_NARGS(size_t flags)
 
@@ -52,22 +50,18 @@ cdef object new_named_tuple(kind, PyObject** given, size_t flags, PyObject* keyw
     return PyTuple_Type.tp_new(<PyTypeObject*>kind, (values,), NULL)
 
 
-cdef object new_result(kind, PyObject** given, size_t flags, PyObject* keywords):
+cdef object new_dataclass(kind, PyObject** given, size_t flags, PyObject* keywords):
     cdef tuple fields = kind.__match_args__, names = () if keywords == NULL else <tuple>keywords
-    cdef Py_ssize_t n = PyVectorcall_NARGS(flags), i
+    cdef Py_ssize_t n = PyVectorcall_NARGS(flags)
     if n + len(names) != len(fields) or (names and names != fields[n:]):
         return constructed(kind, given, n, keywords)
-    result = (<PyTypeObject*>kind).tp_alloc(<PyTypeObject*>kind, 0)
-    values = PyObject_GenericGetDict(result, NULL)
-    for i in range(len(fields)):
-        freeze_array(<object>given[i])
-        PyDict_SetItem(values, fields[i], <object>given[i])
-    return result
+    return filled_result(kind, fields, given)
 
 
 def quick(type kind not None):
     """Decorate a named tuple, or a `Result` that has no checks of its own. Not inherited."""
     (<PyTypeObject*>kind).tp_vectorcall = (
-        <vectorcallfunc>new_named_tuple if issubclass(kind, tuple) else <vectorcallfunc>new_result
+        <vectorcallfunc>new_named_tuple if issubclass(kind, tuple)
+        else <vectorcallfunc>new_dataclass
     )
     return kind

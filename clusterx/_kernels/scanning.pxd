@@ -5,7 +5,7 @@ from libc.math cimport INFINITY
 from clusterx._kernels.tile cimport PANEL, PANEL_VECS, OneRow, SquaredGap, accumulate
 from clusterx._kernels.vector cimport (
     LANES, ceil_div, first_lane, first_lanes, if_less, lane_numbers, least_lane, less_mask, load,
-    lowest_bit, real, splat, spread_least, store, vabs, vec, vmin,
+    lowest_bit, real, splat, spread_least, store, vec, vmin, with_lane,
 )
 
 
@@ -17,16 +17,23 @@ ctypedef struct Scan:  # of values that come a vector at a time
     vec least
     vec places
     vec numbers
+    vec step
 
 
 cdef inline Scan new_scan() noexcept nogil:
-    return Scan(splat(INFINITY), splat(0), lane_numbers())
+    """Along one line."""
+    return Scan(splat(INFINITY), splat(0), lane_numbers(), splat(LANES))
+
+
+cdef inline Scan new_scan_down() noexcept nogil:
+    """With a line in each lane."""
+    return Scan(splat(INFINITY), splat(0), splat(0), splat(1))
 
 
 cdef inline void scan_next(Scan* scan, vec values) noexcept nogil:
     """NaN is skipped."""
     scan.places = if_less(values, scan.least, scan.numbers, scan.places)
-    scan.least, scan.numbers = vmin(values, scan.least), scan.numbers + splat(LANES)
+    scan.least, scan.numbers = vmin(values, scan.least), scan.numbers + scan.step
 
 
 cdef inline Nearest nearest_of(Scan scan) noexcept nogil:
@@ -55,9 +62,7 @@ cdef inline Nearest nearest_in_line(const real* line, Py_ssize_t n) noexcept nog
 cdef inline void set_in_line(real* line, size_t place, real value) noexcept nogil:
     """By a whole vector, which a load can take over at once. It would wait for a lone value."""
     cdef real* start = line + place // LANES * LANES
-    cdef vec gaps = vabs(lane_numbers() - splat(<real><int>(place % LANES)))
-    # With `if_equal`, GCC would make it a masked store.
-    store(start, if_less(splat(0), gaps, load(start), splat(value)))
+    store(start, with_lane(load(start), <int>(place % LANES), value))
 
 
 cdef inline Nearest nearest_in_panels(

@@ -43,21 +43,38 @@ cdef inline real beyond_all() noexcept nogil:
     return 3e38 if sizeof(real) == 4 else 1e308
 
 
+cdef inline vec key_at(const real* values, bits number) noexcept nogil:
+    return as_vec(as_bits(load(values)) & splat_bits(~<word>COLUMN_BITS) | number)
+
+
+cdef inline void sink(vec* kept, int n_keys, vec key) noexcept nogil:
+    cdef int i
+    for i in range(n_keys - 1, 0, -1):
+        kept[i] = order_min(kept[i], order_max(kept[i - 1], key))
+    kept[0] = order_min(kept[0], key)
+
+
 cdef inline void sift(
     Depth* depth, const real* column, Py_ssize_t n, Py_ssize_t pitch, vec* least
 ) noexcept nogil:
+    """Keys come in pairs, and at most half of the least can be the larger of their pair."""
     cdef int n_keys = 3 if Depth is Shallow else 6 if Depth is Middling else <int>MOST_KEYS, i
     cdef bits number = splat_bits(0)
-    cdef vec[MOST_KEYS] kept
-    cdef Py_ssize_t row
-    cdef vec key
+    cdef vec[MOST_KEYS] kept, larger
+    cdef Py_ssize_t pair
+    cdef vec key, other
     for i in range(n_keys):
-        kept[i] = splat(INFINITY)
-    for row in range(n):
-        key = as_vec(as_bits(load(column + row * pitch)) & splat_bits(~<word>COLUMN_BITS) | number)
-        for i in range(n_keys - 1, 0, -1):
-            kept[i] = order_min(kept[i], order_max(kept[i - 1], key))
-        kept[0], number = order_min(kept[0], key), number + splat_bits(1)
+        kept[i] = larger[i] = splat(INFINITY)
+    for pair in range(n // 2):
+        key = key_at(column + 2 * pair * pitch, number)
+        other = key_at(column + (2 * pair + 1) * pitch, number + splat_bits(1))
+        sink(kept, n_keys, order_min(key, other))
+        sink(larger, n_keys // 2, order_max(key, other))
+        number = number + splat_bits(2)
+    if n % 2:
+        sink(kept, n_keys, key_at(column + (n - 1) * pitch, number))
+    for i in range(n_keys // 2):
+        sink(kept, n_keys, larger[i])
     for i in range(n_keys):
         least[i] = kept[i]
 

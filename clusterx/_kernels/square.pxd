@@ -9,7 +9,7 @@ from clusterx._kernels.vector cimport LANES, ceil_div, round_up, splat, store_so
 
 
 cdef enum:
-    CHEAP_PAIR = 32  # multiply-adds
+    FETCH_COST = 32  # of a distance from another core, in multiply-adds
 
 ctypedef struct Square:
     Py_ssize_t n
@@ -51,8 +51,7 @@ cdef inline Square new_square(const Pairs* pairs, Team* team, Arena* arena) noex
         Square(n, pitch, <double*>allocate(arena, n * pitch, 8)), pairs, n_bytes,
         <char*>allocate(arena, team.n_threads, n_bytes),
     )
-    # Cheap distances take less time than fetching them from another core.
-    cdef double work = <double>n * n * max(pairs.pair_cost - CHEAP_PAIR, 0)
+    cdef double work = <double>n * n * max(pairs.pair_cost - FETCH_COST, 0)
     if not arena.failed:
         run_work(team, square_task, &job, ceil_div(n, BLOCK_ROWS), work)
     return job.square

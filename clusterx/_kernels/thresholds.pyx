@@ -117,6 +117,10 @@ ctypedef struct Spread:
     char* scratch
 
 
+cdef inline Py_ssize_t line_length(Py_ssize_t n) noexcept nogil:
+    return min(round_up(n, 8), <Py_ssize_t>COLUMNS)
+
+
 cdef void spread_task(void* context, Py_ssize_t block, Worker* worker) noexcept nogil:
     cdef Spread job = (<Spread*>context)[0]
     cdef Span columns = Span(block * COLUMNS, min((block + 1) * COLUMNS, job.pairs.n_rows))
@@ -125,7 +129,7 @@ cdef void spread_task(void* context, Py_ssize_t block, Worker* worker) noexcept 
     cdef Py_ssize_t n_columns = columns.end - columns.start, i
     cdef unsigned lanes
     cdef int lane
-    fill_block(job.pairs, &job.center, 1, columns, line, 0, line + COLUMNS)
+    fill_block(job.pairs, &job.center, 1, columns, line, 0, line + line_length(job.pairs.n_rows))
     line -= columns.start
     if columns.start <= job.center < columns.end:
         line[job.center] = 0
@@ -155,7 +159,7 @@ def spread_centers(source, double theta, int64_t first, Monitor monitor):
     """Max-min: the labels, the centres' rows, and the threshold."""
     cdef Pairs* pairs = pairs_of(source)
     cdef Py_ssize_t n = pairs.n_rows, n_blocks = ceil_div(n, COLUMNS), k = 0, best, i
-    cdef Py_ssize_t n_bytes = round_up(COLUMNS * sizeof(double) + pairs.scratch_bytes, 64)
+    cdef Py_ssize_t n_bytes = round_up(line_length(n) * sizeof(double) + pairs.scratch_bytes, 64)
     labels = new_array(n, -1, NPY_INT32)
     cdef Arena arena = Arena(NULL, False)
     cdef int64_t* centers = <int64_t*>allocate(&arena, n, sizeof(int64_t))

@@ -128,9 +128,9 @@ def denclue(
         arguments.positive_number(bandwidth, "bandwidth"),
         bins.column_ends(table, job),
     )
-    if not (highs - lows).max() < 1e15 * bandwidth:
+    if not (highs - lows).max() < 2e15 * bandwidth:
         raise ValueError(
-            f"X spans over 1e15 bandwidths of {bandwidth:g}, which float64 cannot tell apart"
+            f"X spans over 2e15 bandwidths of {bandwidth:g}, which float64 cannot tell apart"
         )
     cells, points, weights = np.arange(n, dtype=np.int32), table.values, np.ones(n)
     if n > _MOST_UNBINNED if binned is None else arguments.flag(binned, "binned"):

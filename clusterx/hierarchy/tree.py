@@ -217,7 +217,7 @@ class TreeCut(Clustering):
 
 def grown_tree(matrix: Array, method: str, names: Columns = None) -> Tree:
     """From a kernel's matrix, which needs no check."""
-    return direct.made(Tree, {"matrix": matrix, "method": method, "names": names})
+    return direct.made(Tree, matrix, method, names)
 
 
 def leaf_names(names: Iterable[Hashable] | None, n: int) -> Columns:

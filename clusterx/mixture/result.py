@@ -205,10 +205,8 @@ def mixture_result(
     are_filled = plan.outputs.labels is not None and outcome.n_iter == plan.max_iter
     outputs = plan.outputs if are_filled or not is_here else None
     notes = problem.sample.notes + notes
-    result = assembled(problem.table, density, outputs, outcome, plan.rows.total_weight, notes, job)
-    if not is_here:
-        vars(result)["_fitted_rows"] = None
-    return result
+    weight = plan.rows.total_weight
+    return assembled(problem.table, density, outputs, outcome, weight, notes, job)
 
 
 def assembled(
@@ -231,5 +229,6 @@ def assembled(
         outcome.objective, *criteria(model, k, d, noise is not None, total_weight, outcome),
         outcome.n_iter, outcome.converged, notes, table.columns, density,
     )  # fmt: skip
-    vars(result)["_fitted_rows"] = table.values  # no field, so never pickled
+    if outputs.labels is not None:  # or the rows are on other machines
+        vars(result)["_fitted_rows"] = table.values  # no field, so never pickled
     return result

@@ -49,18 +49,19 @@ cdef inline void close_gap(InCache* own, Step step) noexcept nogil:
     cdef Py_ssize_t n = own.square.n - 1, pitch = own.square.pitch, i
     cdef double* values = own.square.values
     cdef double* kept = values + step.kept * pitch
-    cdef double* last = values + n * pitch
+    cdef double* moved = values + step.dropped * pitch
+    cdef const double* last = values + n * pitch
     cdef double* row = values
     own.square.n, own.weights[step.kept] = n, step.weight
     own.weights[step.dropped], own.slots[step.dropped] = own.weights[n], own.slots[n]
     own.columns[own.slots[n]] = step.dropped
-    last[step.kept], last[step.dropped] = kept[n], INFINITY
-    kept[step.dropped], kept[step.kept] = kept[n], INFINITY
     for i in range(ceil_div(n, LANES)):
-        store(values + step.dropped * pitch + i * LANES, load(last + i * LANES))
+        store(moved + i * LANES, load(last + i * LANES))
+    moved[step.kept], moved[step.dropped] = kept[n], INFINITY
+    kept[step.dropped], kept[step.kept] = kept[n], INFINITY
     for i in range(ceil_div(n, 2)):  # the row after the last is no longer of use
-        row[step.kept], row[step.dropped] = kept[2 * i], last[2 * i]
-        row[pitch + step.kept], row[pitch + step.dropped] = kept[2 * i + 1], last[2 * i + 1]
+        row[step.kept], row[step.dropped] = kept[2 * i], moved[2 * i]
+        row[pitch + step.kept], row[pitch + step.dropped] = kept[2 * i + 1], moved[2 * i + 1]
         row += 2 * pitch
 
 

@@ -12,10 +12,9 @@ from clusterx._kernels.merging.clusters cimport (
 )
 from clusterx._kernels.merging.update cimport Step, fold_lines, step_of, update
 from clusterx._kernels.runtime cimport allocate
+from clusterx._kernels.scanning cimport Scan, new_scan_down, scan_next
 from clusterx._kernels.square cimport Square, pitch_of
-from clusterx._kernels.vector cimport (
-    LANES, ceil_div, if_less, load, round_up, splat, store, store_transposed, vec, vmin,
-)
+from clusterx._kernels.vector cimport LANES, ceil_div, load, round_up, store, store_transposed, vec
 
 
 cdef enum:
@@ -29,21 +28,6 @@ ctypedef struct Living:  # the clusters, by their columns
     double* places  # and its column
     int32_t* slots
 
-ctypedef struct Least:  # of values that come one row at a time
-    vec keys
-    vec places
-    vec place
-
-
-cdef inline Least new_least() noexcept nogil:
-    return Least(splat(INFINITY), splat(0), splat(0))
-
-
-cdef inline void meet_row(Least* least, vec values) noexcept nogil:
-    """NaN is skipped."""
-    least.places = if_less(values, least.keys, least.place, least.places)
-    least.keys, least.place = vmin(values, least.keys), least.place + splat(1)
-
 
 cdef inline void find_nearest(Living own, bint among_all) noexcept nogil:
     """Or else at least among the earlier ones, which covers every pair.
@@ -51,17 +35,17 @@ cdef inline void find_nearest(Living own, bint among_all) noexcept nogil:
     Two vectors go at a time, as each step waits for the one before.
     """
     cdef Py_ssize_t n = own.square.n, first = 0, second, row
-    cdef Least[2] least
+    cdef Scan[2] scans
     while first < n:
         second = first + LANES if first + LANES < n else first
-        least[0] = least[1] = new_least()
+        scans[0] = scans[1] = new_scan_down()
         for row in range(n if among_all else min(second + LANES, n)):
-            meet_row(least, load(own.square.values + row * own.square.pitch + first))
-            meet_row(least + 1, load(own.square.values + row * own.square.pitch + second))
-        store(own.keys + first, least[0].keys)
-        store(own.places + first, least[0].places)
-        store(own.keys + second, least[1].keys)
-        store(own.places + second, least[1].places)
+            scan_next(scans, load(own.square.values + row * own.square.pitch + first))
+            scan_next(scans + 1, load(own.square.values + row * own.square.pitch + second))
+        store(own.keys + first, scans[0].least)
+        store(own.places + first, scans[0].places)
+        store(own.keys + second, scans[1].least)
+        store(own.places + second, scans[1].places)
         first += 2 * LANES
 
 
@@ -120,7 +104,7 @@ cdef inline void fold_columns(
     cdef const double* rows[LANES]
     cdef vec[LANES] block
     cdef vec values, weights
-    cdef Least least
+    cdef Scan scan
     cdef int lane
     while first < n:
         for lane in range(LANES):
@@ -129,20 +113,20 @@ cdef inline void fold_columns(
             for lane in range(LANES):
                 block[lane] = load(rows[lane] + v * LANES)
             store_transposed(block, LANES, strip + v * LANES * LANES, LANES)
-        least, weights = new_least(), load(new.weights + first)
+        scan, weights = new_scan_down(), load(new.weights + first)
         for column in range(n_pairs):
             values = update(
                 method, steps + column, load(strip + steps[column].kept * LANES),
                 load(strip + steps[column].dropped * LANES), weights,
             )
             store(new.square.values + column * pitch + first, values)
-            meet_row(&least, values)
+            scan_next(&scan, values)
         for column in range(n_pairs, n):
             values = load(strip + origins[column] * LANES)
             store(new.square.values + column * pitch + first, values)
-            meet_row(&least, values)
-        store(new.keys + first, least.keys)
-        store(new.places + first, least.places)
+            scan_next(&scan, values)
+        store(new.keys + first, scan.least)
+        store(new.places + first, scan.places)
         first += LANES
     for column in range(n_pairs):  # which was not finite
         new.square.values[column * (pitch + 1)] = INFINITY
@@ -150,11 +134,11 @@ cdef inline void fold_columns(
 
 cdef inline void merge_in_rounds(Clusters* clusters, Living* own) noexcept nogil:
     """While that pays. The keys must be current, and stay so. The edges need sorting."""
-    cdef Py_ssize_t n = own.square.n, most = n - n // LEAST_SHARE, n_pairs, column, other, i
+    cdef Py_ssize_t n = own.square.n, n_pairs, column, other, i
     cdef Step* steps = <Step*>allocate(&clusters.arena, n // 2, sizeof(Step))
     cdef int32_t* origins = <int32_t*>allocate(&clusters.arena, 3 * n + 2, sizeof(int32_t))
     cdef double* strip = <double*>allocate(&clusters.arena, round_up(n, LANES), sizeof(vec))
-    cdef double* spare = <double*>allocate(&clusters.arena, most * pitch_of(most), sizeof(double))
+    cdef double* spare = NULL
     cdef int32_t* lone = origins + n + 1
     cdef int32_t* slots = lone + n + 1
     cdef Merge merge
@@ -163,6 +147,10 @@ cdef inline void merge_in_rounds(Clusters* clusters, Living* own) noexcept nogil
         old, n_pairs = own.square, list_pairs(own, origins, lone)
         if n_pairs * LEAST_SHARE < old.n:
             return
+        if spare == NULL:
+            spare = <double*>allocate(&clusters.arena, (n - n_pairs) * pitch_of(n - n_pairs), 8)
+            if spare == NULL:
+                return
         for i in range(n_pairs):
             column, other = origins[i], <Py_ssize_t>own.places[origins[i]]
             merge = merge_columns(clusters, own, column, other)

@@ -27,7 +27,7 @@ cdef enum:
     GROUP = 12  # rows from the source at a time, and the most clusters of a task
     COLUMNS = 512  # folded at a time
     STAGED_PITCH = COLUMNS + 8  # a power of two would map a column to one cache set
-    HOLDERS_AHEAD = 24
+    HOLDERS_AHEAD = 12
     HOLDER_PARTS = 4
 
 
