@@ -20,6 +20,7 @@ from bench.sweep.tables import MANY, K, Table
 
 Calls = dict[str, Callable[[], object]]
 LINEAR, NEAR_LINEAR, QUADRATIC = (100, 10_000, 1_000_000), (100, 10_000, 200_000), (100, 4000)
+_COVARIANCE_TYPES = {"VII": "spherical", "VVI": "diag", "EEE": "tied"}
 
 
 class Cell(NamedTuple):
@@ -88,6 +89,13 @@ def em(table: Table, model: str, k: int = 4) -> Calls:
         model=model,
         rounds=5,
     )
+
+
+def one_start(table: Table, model: str) -> Calls:
+    """With scikit-learn's tolerance."""
+    ours = functools.partial(cx.gaussian_mixture, k=4, model=model, n_init=1, tol=1e-3, rng=0)
+    theirs = mixture.GaussianMixture(4, covariance_type=_COVARIANCE_TYPES[model], random_state=0)
+    return two(ours, theirs.fit, "scikit-learn", table.X)
 
 
 def classifying(ours: Callable[..., Any], theirs: Any, table: Table) -> Calls:
@@ -224,6 +232,13 @@ cell("batch.linkage", (10_000,), batch)
 cell("EM VVV", LINEAR, functools.partial(em, model="VVV"), 100)
 cell("EM VVI", LINEAR, functools.partial(em, model="VVI"))
 cell("gaussian_mixture", NEAR_LINEAR, lambda t: raced("mixture", t.X, k=4), 100)
+for model in _COVARIANCE_TYPES:
+    cell(
+        f"gaussian_mixture {model}, one start",
+        NEAR_LINEAR,
+        functools.partial(one_start, model=model),
+        100,
+    )
 for n_init in (1, 10):
     cell(
         f"kmedoids, n_init {n_init}",
