@@ -8,10 +8,10 @@ from clusterx._base.arguments import whole_number
 from clusterx._base.extras import require
 from clusterx._base.threads import thread_count
 from clusterx._base.types import Bar
-from clusterx._kernels.runtime import Monitor, most_threads, work_for_threads
+from clusterx._kernels.runtime import Idle, Monitor, most_threads, work_for_threads
 
 MAX_THREADS = most_threads
-_NO_BAR = contextlib.nullcontext()
+_NO_BAR = Idle()
 
 
 class Job(Monitor):

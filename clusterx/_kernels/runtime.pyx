@@ -107,6 +107,16 @@ cdef class Monitor:
             self.error = None
 
 
+cdef class Idle:
+    """`contextlib.nullcontext` at half its cost, which every small call pays."""
+
+    def __enter__(self):
+        pass
+
+    def __exit__(self, kind, error, trace):
+        pass
+
+
 cdef class Call:
     """A whole fit that is ready to run without the GIL, and its multiply-adds."""
 
