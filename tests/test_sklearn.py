@@ -52,7 +52,7 @@ def test_parameters_and_methods_are_scikit_learns(name):
     own, theirs = getattr(ours, name), THEIRS[name]
     signatures = [
         [
-            (each.name, each.kind, each.name == "copy" or each.default)
+            (each.name, each.kind, each.default)
             for each in inspect.signature(kind).parameters.values()
         ]
         for kind in (own, theirs)

@@ -3,14 +3,14 @@
 import math
 import mmap
 from collections.abc import Hashable, Iterator
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from clusterx._base import frames
 from clusterx._base.types import Array, TableLike
 
-Columns: TypeAlias = tuple[Hashable, ...] | None
+type Columns = tuple[Hashable, ...] | None
 
 FLOAT32 = np.dtype(np.float32)
 FLOAT64 = np.dtype(np.float64)
@@ -92,7 +92,7 @@ def _numbers_from_objects(cells: Array, name: str, columns: Columns) -> Array:
         if not isinstance(cell, str | bytes | complex) and np.ndim(cell) == 0:
             try:
                 return math.nan if is_missing(cell) else float(cell)
-            except (TypeError, ValueError, OverflowError):
+            except TypeError, ValueError, OverflowError:
                 pass
         place = name_cell(name, columns, *divmod(index, cells.shape[1]))
         raise TypeError(f"{place} is {'text' if isinstance(cell, str) else 'no number'}: {cell!r}")

@@ -20,10 +20,10 @@ class Elsewhere(Protocol):
     def take(self, rows: Array) -> tuple[Array, Array | None]:
         """The values and weights of a few, in rising order."""
 
-    def bound(self, rows: "Rows", variances: Array | None) -> Self:
+    def bound(self, rows: Rows, variances: Array | None) -> Self:
         """In the units of `rows`. With the columns' variances, they serve a fit and its start."""
 
-    def by_part(self, rows: "Rows", function: Callable[..., Any], *others: Any) -> list[Any]: ...
+    def by_part(self, rows: Rows, function: Callable[..., Any], *others: Any) -> list[Any]: ...
 
 
 @quick
@@ -38,7 +38,7 @@ class Rows(NamedTuple):
     total_weight: float
     elsewhere: Elsewhere | None = None  # `values` then has only their shape
 
-    def take(self, rows: Array) -> "Rows":
+    def take(self, rows: Array) -> Rows:
         if self.elsewhere is None:
             values, weights = (
                 self.values[rows],
@@ -55,7 +55,7 @@ class Rows(NamedTuple):
             return [function(self, *others)]
         return self.elsewhere.by_part(self, function, *others)
 
-    def bound(self, variances: Array | None = None) -> "Rows":
+    def bound(self, variances: Array | None = None) -> Rows:
         if self.elsewhere is None:
             return self
         return self._replace(elsewhere=self.elsewhere.bound(self, variances))

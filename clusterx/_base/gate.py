@@ -56,7 +56,7 @@ class Table(NamedTuple):
     def is_sparse(self) -> bool:
         return type(self.values) is SparseRows
 
-    def take(self, rows: Array) -> "Table":
+    def take(self, rows: Array) -> Table:
         values, name, columns, dtype, least, largest, has_missing = self
         values = values.take(rows) if type(values) is SparseRows else values.take(rows, 0)
         return Table(values, name, columns, dtype, least, largest, has_missing)

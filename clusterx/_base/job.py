@@ -74,7 +74,7 @@ class Job(Monitor):
         self.steps_done += n_steps
         self.report()
 
-    def quiet(self) -> "Job":
+    def quiet(self) -> Job:
         """With the same threads and no bar, for a method that this call uses."""
         return Job(self._requested_threads)
 

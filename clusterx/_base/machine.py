@@ -40,7 +40,7 @@ def cpu_quota(root: str = "") -> float:
 
 def processors() -> int:
     """The processors that affinity and the quota leave."""
-    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    count = os.process_cpu_count()
     return math.ceil(min(count or 1, cpu_quota()))
 
 

@@ -39,7 +39,7 @@ class MixedTable(NamedTuple):
     def n_rows(self) -> int:
         return len(self.by_column[0].cells)
 
-    def take(self, rows: Array) -> "MixedTable":
+    def take(self, rows: Array) -> MixedTable:
         taken = [column._replace(cells=column.cells[rows]) for column in self.by_column]
         return self._replace(by_column=taken)
 

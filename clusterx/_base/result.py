@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import warnings
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,6 @@ from clusterx._base.summaries import MAX_ROWS_SHOWN, Summary, TextTable, cluster
 from clusterx._base.types import Array, Labels, TableLike
 from clusterx._kernels import direct
 from clusterx._kernels.records import quick
-
-_Value = TypeVar("_Value")
 
 
 class ConvergenceWarning(UserWarning):
@@ -28,7 +26,7 @@ def warn_if_cut_short(fit: Any, max_iter: int | None, what: str) -> None:
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
 
-def frozen(value: _Value) -> _Value:
+def frozen[Value](value: Value) -> Value:
     if isinstance(value, np.ndarray):
         value.setflags(write=False)
     return value
@@ -87,7 +85,7 @@ class Input(NamedTuple):
     metric: Any
 
 
-def with_input(result: _Value, X: TableLike, metric: Any = None) -> _Value:
+def with_input[Value](result: Value, X: TableLike, metric: Any = None) -> Value:
     """Let a result refer to its input, for plots. It is no field, so it is never stored."""
     if type(X) is np.ndarray or not hasattr(type(X), "__next__"):
         result.__dict__["_input"] = Input(X, metric)

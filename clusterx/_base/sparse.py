@@ -28,13 +28,13 @@ class SparseRows(NamedTuple):
     def row_of(self, cell: int) -> int:
         return int(np.searchsorted(self.offsets, cell, side="right")) - 1
 
-    def take(self, rows: Array) -> "SparseRows":
+    def take(self, rows: Array) -> SparseRows:
         lengths = np.diff(self.offsets)[rows]
         offsets = np.concatenate([[0], np.cumsum(lengths)])
         cells = np.repeat(self.offsets[rows] - offsets[:-1], lengths) + np.arange(offsets[-1])
         return SparseRows(self.values[cells], self.indices[cells], offsets, self.width)
 
-    def in_columns(self, columns: Array) -> "SparseRows":
+    def in_columns(self, columns: Array) -> SparseRows:
         """Renumbered by `columns`, which are sorted and include every column in use."""
         if len(columns) == self.width:
             return self

@@ -7,14 +7,13 @@ kernel calls that it needs, and goes on when they have run. It returns its resul
 import functools
 import inspect
 from collections.abc import Callable, Generator, Iterable
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 from clusterx._base.job import Job
 from clusterx._kernels import runtime
 from clusterx._kernels.runtime import Call
 
-_Result = TypeVar("_Result")
-Steps: TypeAlias = Generator[float | list[Call], None, _Result]
+type Steps[Result] = Generator[float | list[Call], None, Result]
 
 # What a bad item of a batch can raise.
 ITEM_ERRORS = (ValueError, TypeError, MemoryError)
@@ -31,14 +30,14 @@ def running(call: Any, work: float) -> Steps[None]:
     call.check()
 
 
-def run(steps: Steps[_Result], job: Job) -> _Result:
+def run[Result](steps: Steps[Result], job: Job) -> Result:
     try:
         while True:
             step = next(steps)
             if isinstance(step, list):
                 _run_calls(step, job)
     except StopIteration as stop:
-        result: _Result = stop.value
+        result: Result = stop.value
         return result
     finally:
         steps.close()

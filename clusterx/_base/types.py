@@ -1,20 +1,17 @@
 """Names for the types that signatures share."""
 
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Labels: TypeAlias = NDArray[np.int32]
-if TYPE_CHECKING:
-    Seed: TypeAlias = int | np.integer[Any] | np.random.Generator | np.random.SeedSequence | None
-else:  # importing np.random takes longer than importing all of clusterx
-    Seed = Any
+type Array = NDArray[Any]
+type Floats = NDArray[np.floating[Any]]
+type Labels = NDArray[np.int32]
+type Seed = int | np.integer[Any] | np.random.Generator | np.random.SeedSequence | None
 
 # Lists, arrays, data frames and sparse matrices have no common type.
-TableLike: TypeAlias = Any
+type TableLike = Any
 
 
 class Bar(Protocol):

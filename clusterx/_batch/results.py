@@ -3,15 +3,13 @@
 import dataclasses
 import operator
 from collections.abc import Iterator, Sequence
-from typing import Any, Generic, NamedTuple, Self, TypeVar, overload
+from typing import Any, NamedTuple, Self, overload
 
 import numpy as np
 
 from clusterx._base.result import Result, Storable, frozen
 from clusterx._base.summaries import MAX_ROWS_SHOWN, Summary, TextTable, counted
 from clusterx._base.types import Array, Labels
-
-Fit = TypeVar("Fit", bound=Result)
 
 
 class Ragged(NamedTuple):
@@ -69,7 +67,7 @@ def packed_fields(results: list[Any]) -> dict[str, Any]:
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Batch(Storable, Sequence[Fit], Generic[Fit]):
+class Batch[Fit: Result](Storable, Sequence[Fit]):
     """A sequence of results, each of which is made from packed arrays when it is asked for.
 
     Attributes

@@ -1,15 +1,13 @@
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from clusterx._base.types import Floats
 from clusterx._kernels.runtime import Monitor
 from clusterx.distance._engine import Pairs, Prepared, Recipe
 from clusterx.distance._items import Items
 
-_Result = TypeVar("_Result")
-
 def freeze(fields: dict[str, Any]) -> None: ...
-def made(kind: type[_Result], *fields: object) -> _Result: ...
+def made[Result](kind: type[Result], *fields: object) -> Result: ...
 
 class Scanner:
     def __init__(self, rows: object) -> None: ...

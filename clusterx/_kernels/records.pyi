@@ -1,5 +1,1 @@
-from typing import TypeVar
-
-_Kind = TypeVar("_Kind", bound=type)
-
-def quick(kind: _Kind) -> _Kind: ...
+def quick[Kind: type](kind: Kind) -> Kind: ...

@@ -36,7 +36,7 @@ def as_text(column: Any) -> Any:
         return column
     try:
         return column.cast(pa.large_string())
-    except (ValueError, NotImplementedError):  # nested or binary cells
+    except ValueError, NotImplementedError:  # nested or binary cells
         cells = [None if cell is None else str(cell) for cell in column.to_pylist()]
         return pa.chunked_array([cells], pa.large_string())
 
@@ -111,7 +111,8 @@ def _may_hold_fractions(column: Any, sample: Any) -> bool:
 
 
 def _is_words(sample: Any) -> bool:
-    return not pc.any(matches(sample, _notation.ANY_NUMBER)).as_py() and gaps(sample).mean() < 0.5
+    has_number = pc.any(matches(sample, _notation.ANY_NUMBER)).as_py()
+    return not has_number and bool(gaps(sample).mean() < 0.5)
 
 
 def numbers_of(column: Any, decimal: str, takes_truth: bool) -> Numbers:

@@ -26,7 +26,7 @@ def _parsed(parse: Callable[[str], Any], expected: str) -> Callable[..., Any]:
     def callback(context: click.Context, parameter: click.Parameter, text: str | None) -> Any:
         try:
             return None if text is None else parse(text)
-        except (ValueError, LookupError):
+        except ValueError, LookupError:
             raise click.BadParameter(f"{text!r} is not {expected}") from None
 
     return callback
@@ -187,7 +187,10 @@ def own(function: Callable[..., Any]) -> list[click.Parameter]:
         settings: dict[str, Any] = {"help": text}
         if isinstance(default, str | float | int) and not isinstance(default, bool):
             settings["help"] = f"{text}  [default: {default}]".strip()
-        types = typing.get_args(parameter.annotation) or (parameter.annotation,)
+        annotation = parameter.annotation
+        if isinstance(annotation, typing.TypeAliasType):
+            annotation = annotation.__value__
+        types = typing.get_args(annotation) or (annotation,)
         if name == "ks":
             options.append(
                 option(

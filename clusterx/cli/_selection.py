@@ -157,8 +157,8 @@ def _is_code(column: Any) -> bool:
     if not is_text(column):
         return False
     sample = sample_of(column)
-    return (
-        bool(pc.any(matches(sample, "0[0-9]+")).as_py())
+    return bool(
+        pc.any(matches(sample, "0[0-9]+")).as_py()
         and (as_mask(matches(sample, "[0-9]+")) | gaps(sample)).mean() > 0.9
     )
 

@@ -14,7 +14,7 @@ def _shape(n: int, d: int) -> tuple[int, int]:
     return whole_number(n, "n", 1), whole_number(d, "d", 1)
 
 
-def _unequal_labels(n: int, k: int, generator: "np.random.Generator") -> Labels:
+def _unequal_labels(n: int, k: int, generator: np.random.Generator) -> Labels:
     shares = generator.dirichlet(np.full(whole_number(k, "k", 1), 2.0))
     return generator.choice(k, n, p=shares).astype(np.int32)
 

@@ -65,7 +65,7 @@ class HDBSCANResult(Clustering):
         *,
         selection: str | None = None,
         allow_single_cluster: bool | None = None,
-    ) -> "HDBSCANResult":
+    ) -> HDBSCANResult:
         """Other clusters from the same tree, and so with the same `min_samples`.
 
         Examples

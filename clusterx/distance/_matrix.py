@@ -37,7 +37,7 @@ class Matrix(NamedTuple):
     def dtype(self) -> np.dtype[Any]:
         return self.values.dtype
 
-    def take(self, rows: Array) -> "Matrix":
+    def take(self, rows: Array) -> Matrix:
         return self._replace(rows=rows if self.rows is None else self.rows[rows])
 
 

@@ -36,7 +36,7 @@ def _few_rows(X: TableLike, Y: TableLike, metric: Metric | None, job: Job) -> Ta
         return None
     try:
         y = as_table(Y, "Y", job, takes_sparse=True, keeps_booleans=True)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
     return None if y.is_sparse or y.width != shape[1] else y
 

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from clusterx._base.arguments import one_of, real_number
 
@@ -97,7 +97,7 @@ class SkipMissing:
     array([6.])
     """
 
-    metric: "str | Minkowski | None" = None
+    metric: str | Minkowski | None = None
 
     def __post_init__(self) -> None:
         inner = resolve(self.metric)
@@ -108,7 +108,7 @@ class SkipMissing:
             )
 
 
-Metric: TypeAlias = str | Minkowski | Mahalanobis | Gower | SkipMissing
+type Metric = str | Minkowski | Mahalanobis | Gower | SkipMissing
 
 _CAN_SKIP_MISSING = (
     "euclidean",

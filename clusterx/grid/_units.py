@@ -22,7 +22,7 @@ class Intervals(NamedTuple):
     edges: Array  # by column
 
     @classmethod
-    def of(cls, table: Table, count: int, job: Job) -> "Intervals":
+    def of(cls, table: Table, count: int, job: Job) -> Intervals:
         (n, width), (lows, highs) = table.values.shape, bins.column_ends(table, job)
         spans, sets = highs - lows, np.zeros((width, count, -(-n // 64)), np.uint64)
         check_spreads(spans, table)

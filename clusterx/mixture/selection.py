@@ -57,7 +57,9 @@ class MixtureSelection(Result):
         best = self.ks.index(self.best.k) * len(self.models) + self.models.index(self.best.model)
         values = self.table.ravel()
         ranked = [
-            i for i in np.argsort(values, kind="stable") if i != best and not np.isnan(values[i])
+            i
+            for i in np.argsort(values, kind="stable").tolist()
+            if i != best and not np.isnan(values[i])
         ]
         top = [best, *ranked[: _N_SHOWN - 1]]
         models = [self.models[i % len(self.models)] for i in top]

@@ -137,7 +137,7 @@ def _survivors(fits: list[KMeansResult], size: int) -> list[KMeansResult]:
     return distinct[:size]
 
 
-def crossed(centers: Array, others: Array, generator: "np.random.Generator") -> Array:
+def crossed(centers: Array, others: Array, generator: np.random.Generator) -> Array:
     """By couple: one of each pair, in the matching with the least sum of squared distances."""
     match = require("scipy.optimize", "sparse", "genetic_kmeans").linear_sum_assignment
     partners = [
@@ -148,7 +148,7 @@ def crossed(centers: Array, others: Array, generator: "np.random.Generator") -> 
     return np.where(generator.random((*centers.shape[:2], 1)) < 0.5, centers, matched)
 
 
-def _mutated(children: Array, table: Table, pool: Array, generator: "np.random.Generator") -> Array:
+def _mutated(children: Array, table: Table, pool: Array, generator: np.random.Generator) -> Array:
     """One centre each goes to a row, drawn partly evenly and partly by its gap from the others."""
     n, k = children.shape[:2]
     moved: Array = generator.integers(k, size=(n,))

@@ -3,7 +3,7 @@
 import dataclasses
 import numbers
 import warnings
-from typing import Any, ClassVar, TypeVar, dataclass_transform
+from typing import Any, ClassVar, dataclass_transform
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -17,12 +17,11 @@ from clusterx._base.job import MAX_THREADS, Job
 from clusterx._base.threads import thread_count
 from clusterx._base.types import Array
 
-_Class = TypeVar("_Class", bound=type)
 _FLOATS = [np.dtype(np.float64), np.dtype(np.float32)]
 
 
 @dataclass_transform()
-def with_parameters(kind: _Class) -> _Class:
+def with_parameters[Class: type](kind: Class) -> Class:
     """Its fields become the arguments of `__init__`, which only stores them."""
     dataclasses.dataclass(eq=False, repr=False)(kind)
     return kind

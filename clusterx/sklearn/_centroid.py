@@ -24,7 +24,7 @@ from clusterx.sklearn._base import Estimator, with_parameters
 from clusterx.sklearn._neighbors import checked_targets
 
 
-def _is_euclidean(estimator: "NearestCentroid") -> bool:
+def _is_euclidean(estimator: NearestCentroid) -> bool:
     return estimator.metric == "euclidean"
 
 

@@ -42,7 +42,7 @@ class HDBSCAN(ClusterMixin, Estimator):
     cluster_selection_method: str = "eom"
     allow_single_cluster: bool = False
     store_centers: str | None = None
-    copy: bool | str = "warn"
+    copy: bool = True
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

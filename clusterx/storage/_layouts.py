@@ -65,7 +65,8 @@ def _layout(kind: type, agrees: Callable[[Any], Any] | None = None, /, **fields:
 
 def built(name: str, fields: dict[str, Any]) -> Any:
     """The object, if its fields keep their rules."""
-    layout, sizes = LAYOUTS[name], Sizes()
+    layout = LAYOUTS[name]
+    sizes: Sizes = {}
     if fields.keys() != layout.fields.keys():
         raise ValueError(f"a {name} has the wrong fields")
     for field, rule in layout.fields.items():

@@ -6,12 +6,12 @@ A shape is written as in "k-1 2 d". A name takes its size where an object first 
 import math
 import re
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-Sizes: TypeAlias = dict[str, int]
-Rule: TypeAlias = Callable[[Any, Sizes], Any]  # true if the value keeps it
+type Sizes = dict[str, int]
+type Rule = Callable[[Any, Sizes], Any]  # true if the value keeps it
 
 _SIDE = re.compile(r"([a-z]*)([+-]?\d*)")
 

@@ -1,7 +1,7 @@
 """Any method, run for a range of k on one table or on several."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
 from clusterx._base import arguments
 from clusterx._base.job import Job
@@ -15,7 +15,7 @@ from clusterx.mixture.gaussian import gaussian_mixture, mixture_steps
 from clusterx.partition.kmeans import kmeans, kmeans_steps
 from clusterx.partition.kmedoids import kmedoids, kmedoids_steps
 
-Method: TypeAlias = str | Callable[[Any, int], Any]
+type Method = str | Callable[[Any, int], Any]
 
 _BY_K: dict[str, tuple[Callable[..., Any], Callable[..., Steps[Any]]]] = {
     "kmeans": (kmeans, kmeans_steps),
