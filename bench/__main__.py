@@ -25,6 +25,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--rounds", type=int, default=5, help="timed calls per contender (default 5)")
     add("--scale", type=float, default=1, help="a factor on the built-in workloads' rows")
     add("--peer", action="append", help="race only peers whose names start so; may be repeated")
+    add("--spare-python", metavar="PYTHON", help="runs the peers that are not installed here")
     add("--no-scaling", action="store_true", help="do not also time clusterx on one thread")
     add("--json", type=Path, metavar="FILE", help="write every measurement")
     add("--chart", type=Path, metavar="FILE", help="draw the ratios, as PNG, SVG or PDF")
@@ -62,6 +63,7 @@ def main() -> None:
                 arguments.scale,
                 arguments.peer,
                 not arguments.no_scaling,
+                arguments.spare_python,
             )
         )
         print(report.details(races[-1]), end="\n\n", flush=True)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy import ndarray
 
 from bench.contenders import Contender, classical
-from bench.workloads import Inputs
+from bench.contenders.registry import Inputs
 
 _SAMPLE = 20_000
 _SAME_START = 0.01  # rounding and ties send Lloyd's rounds down slightly different paths

@@ -92,12 +92,12 @@ def environment(contender: Contender) -> dict[str, str]:
 class Lane:
     """The runner's end of one worker."""
 
-    def __init__(self, contender: Contender, stack: contextlib.ExitStack) -> None:
+    def __init__(self, contender: Contender, python: str, stack: contextlib.ExitStack) -> None:
         self.contender, self.entry, self.answers = contender, Entry(contender.name), []
         self._errors = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         self._process = stack.enter_context(
             subprocess.Popen(
-                [sys.executable, "-m", "bench.worker"],
+                [python, "-m", "bench.worker"],
                 cwd=ROOT,
                 env=environment(contender),
                 stdin=subprocess.PIPE,
@@ -153,13 +153,18 @@ class Lane:
 
 
 def race(
-    workload: Workload, n_rounds: int, scale: float, peers: list[str] | None, times_one_thread: bool
+    workload: Workload,
+    n_rounds: int,
+    scale: float,
+    peers: list[str] | None,
+    times_one_thread: bool,
+    spare_python: str | None,
 ) -> Race:
     inputs = workload.make(scale)
     contenders = [
         contender
         for contender in CONTENDERS[workload.task].values()
-        if contender.is_installed()
+        if (spare_python or contender.is_installed())
         and (times_one_thread or contender.name != OURS_ALONE)
         and (
             contender.module == "clusterx"
@@ -174,7 +179,8 @@ def race(
             np.save(path, inputs[key])
         lanes = []
         for contender in contenders:
-            lanes.append(lane := Lane(contender, stack))
+            python = sys.executable if contender.is_installed() else spare_python
+            lanes.append(lane := Lane(contender, python, stack))
             lane.warm_up(
                 (workload.task, contender.name, paths, workload.settings), _patience(lanes)
             )

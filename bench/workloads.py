@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 import clusterx as cx
+from bench.contenders.registry import Inputs
 from clusterx import datasets
-
-Inputs = dict[str, np.ndarray]  # contenders do not get those whose names start with _
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,5 +1,6 @@
 import gzip
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -12,9 +13,9 @@ import clusterx as cx
 ROOT = Path(__file__).parents[1]
 
 
-def bench(*arguments):
+def bench(*arguments, env=None):
     command = [sys.executable, "-m", "bench", "--rounds=1", *map(str, arguments)]
-    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=300)
+    return subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True, timeout=300)
 
 
 def test_a_race_of_each_kind(tmp_path):
@@ -39,6 +40,28 @@ def test_a_race_of_each_kind(tmp_path):
         assert all(entry["counts"] for entry in race["entries"].values())
         assert race["ratio"] > 0
         assert race["name"] in (tmp_path / "races.svg").read_text()
+
+
+def test_only_missing_peers_go_to_the_spare_python(tmp_path):
+    spare = tmp_path / "python"
+    spare.write_text("#!/bin/sh\necho the spare one ran >&2\n")
+    spare.chmod(0o755)
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['fastcluster'] = None")
+    done = bench(
+        "linkage-tiny",
+        *["--peer=fastcluster", "--peer=SciPy", "--spare-python", spare],
+        *["--json", tmp_path / "races.json"],
+        env=os.environ | {"PYTHONPATH": str(tmp_path)},
+    )
+    assert done.returncode == 0, done.stderr
+    entries = json.loads((tmp_path / "races.json").read_text())["races"][0]["entries"]
+    assert entries["fastcluster"]["note"] == "failed: the spare one ran"
+    assert entries["SciPy"]["counts"]
+
+
+def test_a_worker_needs_no_clusterx():
+    script = "import sys; sys.modules['clusterx'] = None; import bench.worker"
+    assert subprocess.run([sys.executable, "-c", script], cwd=ROOT).returncode == 0
 
 
 def test_a_wrong_answer_does_not_count():

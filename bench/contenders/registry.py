@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+type Inputs = dict[str, ndarray]  # contenders do not get those whose names start with _
+
 OURS = "clusterx"
 OURS_ALONE = "clusterx, 1 thread"
 
