@@ -242,7 +242,13 @@ PRIMITIVE int list_lanes(int32_t *out, int32_t first, unsigned mask) {
 #if defined(X86) && REAL_BITS == 32
 #define FAST_SHORTS 1
 PRIMITIVE vec add_short_products(vec sum, vec a, vec b) {
+#if VEC_BYTES == 32 /* GCC would take all of a tile's products first, and spill the sums */
+    vec products;
+    __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+x"(sum), "=&x"(products) : "x"(a), "x"(b));
+    return sum;
+#else
     return (vec)((ints)sum + (ints)X86(madd_epi16)((longs)a, (longs)b));
+#endif
 }
 #else
 #define FAST_SHORTS 0
