@@ -180,8 +180,17 @@ PRIMITIVE wide wide_round_to_float(wide v) { return widen(CONVERT(v, half_vec));
 #define SHUFFLE(a, b, each, f, arg) (a)
 #endif
 #define EACH_REAL BY_REAL(EACH_FLOAT, EACH_DOUBLE)
-PRIMITIVE vec zip_low(vec a, vec b) { return SHUFFLE(a, b, EACH_REAL, ZIPPED, 0); }
-PRIMITIVE vec zip_high(vec a, vec b) { return SHUFFLE(a, b, EACH_REAL, ZIPPED, LANES / 2); }
+#if VEC_BYTES == 32 /* AVX2 has single shuffles only of whole halves, or within them */
+#define HALF_LANES (LANES / 2)
+#define OF_HALVES(i, high) (i) / HALF_LANES * LANES + (high) * HALF_LANES + (i) % HALF_LANES
+#define IN_HALVES(i, high) (i) / HALF_LANES * HALF_LANES + ZIPPED((i) % HALF_LANES, (high) * HALF_LANES / 2)
+#define ZIP(high) \
+    is_first ? SHUFFLE(a, b, EACH_REAL, OF_HALVES, high) : SHUFFLE(a, b, EACH_REAL, IN_HALVES, high)
+#else
+#define ZIP(high) SHUFFLE(a, b, EACH_REAL, ZIPPED, high * LANES / 2)
+#endif
+PRIMITIVE vec zip_low(vec a, vec b, int is_first) { return ZIP(0); }
+PRIMITIVE vec zip_high(vec a, vec b, int is_first) { return ZIP(1); }
 PRIMITIVE double wide_sum(wide v) {
     if (WIDE_LANES > 4) v += SHUFFLE(v, v, EACH_DOUBLE, FLIPPED, 4 % WIDE_LANES);
     if (WIDE_LANES > 2) v += SHUFFLE(v, v, EACH_DOUBLE, FLIPPED, 2 % WIDE_LANES);

@@ -41,8 +41,9 @@ cdef extern from "primitives.h" nogil:
     vec spread_least(vec v)  # to every lane
     vec lookup(const real* table, Py_ssize_t n, const int32_t* places)  # may read to 32 ceil(n/32)
     int list_lanes(int32_t* out, int32_t first, unsigned mask)  # first + lane; may write LANES
-    vec zip_low(vec a, vec b)  # a0 b0 a1 b1 ...
-    vec zip_high(vec a, vec b)  # the same from the upper halves
+    # A step of a transposition. The order of the lanes is only fixed after the last.
+    vec zip_low(vec a, vec b, bint is_first)  # such as a0 b0 a1 b1 ...
+    vec zip_high(vec a, vec b, bint is_first)  # the other lanes
 
     wide wide_load(const double* p)
     wide wide_load_first(const double* p, int n)
@@ -119,11 +120,11 @@ cdef inline wide load_cells(
     return wide_load_first(<const double*>cells + place, <int>max(n_left, 0))
 
 
-cdef inline void zip_round(const vec* block, vec* zipped) noexcept nogil:
+cdef inline void zip_round(const vec* block, bint is_first, vec* zipped) noexcept nogil:
     cdef int i
     for i in range(LANES // 2):
-        zipped[2 * i] = zip_low(block[i], block[i + LANES // 2])
-        zipped[2 * i + 1] = zip_high(block[i], block[i + LANES // 2])
+        zipped[2 * i] = zip_low(block[i], block[i + LANES // 2], is_first)
+        zipped[2 * i + 1] = zip_high(block[i], block[i + LANES // 2], is_first)
 
 
 cdef inline vec sum_each(const vec* block) noexcept nogil:
@@ -136,7 +137,10 @@ cdef inline vec sum_each(const vec* block) noexcept nogil:
         half = LANES >> (halving + 1)
         for i in range(LANES // 2):
             if i < half:
-                sums[i] = zip_low(sums[i], sums[i + half]) + zip_high(sums[i], sums[i + half])
+                sums[i] = (
+                    zip_low(sums[i], sums[i + half], halving == 0)
+                    + zip_high(sums[i], sums[i + half], halving == 0)
+                )
     return sums[0]
 
 
@@ -148,16 +152,16 @@ cdef inline void store_transposed(
     cdef const vec* columns = block
     cdef int i
     if LANES >= 2:
-        zip_round(block, once)
+        zip_round(block, True, once)
         columns = once
     if LANES >= 4:
-        zip_round(once, twice)
+        zip_round(once, False, twice)
         columns = twice
     if LANES >= 8:
-        zip_round(twice, thrice)
+        zip_round(twice, False, thrice)
         columns = thrice
     if LANES >= 16:
-        zip_round(thrice, four_times)
+        zip_round(thrice, False, four_times)
         columns = four_times
     # Leaving early lets the compiler sink the shuffles that narrow tables do not need.
     for i in range(LANES):
