@@ -123,8 +123,12 @@ PRIMITIVE unsigned less_mask(vec a, vec b) {
     return mask;
 }
 #endif
+#if VEC_BYTES == 32
+#define BLEND(holds) return X86_REAL(blendv)(y, x, (vec)(holds))
+#else
 #define BLEND(holds) bits mask = VEC_BYTES ? (bits)(holds) : -(bits)(holds); \
     return as_vec((mask & as_bits(x)) | (~mask & as_bits(y)))
+#endif
 PRIMITIVE vec if_less(vec a, vec b, vec x, vec y) { BLEND(a < b); }
 PRIMITIVE vec if_equal(vec a, vec b, vec x, vec y) { BLEND(a == b); }
 PRIMITIVE vec with_lane(vec v, int lane, real x) { return if_equal(lane_numbers(), splat(lane), splat(x), v); }
