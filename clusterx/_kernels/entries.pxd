@@ -64,11 +64,12 @@ ctypedef bint (*FitPartition)(Dense, Partition*, Team*) noexcept nogil
 ctypedef bint (*LabelRows)(Dense, Partition*, double*, Team*) noexcept nogil
 ctypedef bint (*Expect)(Dense, Expectation*, Team*) noexcept nogil
 ctypedef bint (*LinkCenters)(Dense, const double*, int, bint, Team*, double*) noexcept nogil
+ctypedef bint (*LinkOnLine)(Dense, const double*, bint, int, Team*, double*) noexcept nogil
 ctypedef bint (*LinkRows)(
     Pairs*, const double*, int, double, Py_ssize_t, Team*, double*
 ) noexcept nogil
 ctypedef bint (*LinkInCache)(
-    const Pairs*, const double*, int, double, Py_ssize_t, Team*, double*
+    const Pairs*, const double*, int, double, bint, Team*, double*
 ) noexcept nogil
 ctypedef bint (*SpanRows)(
     Pairs*, bint, Dense, int, const double*, Team*, void*, bint

@@ -5,8 +5,8 @@ from numpy cimport NPY_FLOAT64, PyArray_DATA, import_array, ndarray
 
 from clusterx._kernels.arrays cimport address_of
 from clusterx._kernels.entries cimport (
-    Dense, Extent, FindExtent, LinkCenters, LinkInCache, LinkRows, OpenPairs, SpanRows, exponent_of,
-    taken,
+    Dense, Extent, FindExtent, LinkCenters, LinkInCache, LinkOnLine, LinkRows, OpenPairs, SpanRows,
+    exponent_of, taken,
 )
 from clusterx._kernels.merging.clusters cimport RMS, WARD, method_named
 from clusterx._kernels.pairs cimport Pairs
@@ -34,6 +34,7 @@ cdef Py_ssize_t DEFAULT_CACHE_BYTES = 4_000_000_000
 cdef SpanRows span
 cdef LinkRows link_rows
 cdef LinkInCache link_in_cache
+cdef LinkOnLine link_on_line
 cdef LinkCenters link_by_boxes, link_by_tiles
 cdef OpenPairs[2] open_dense  # by is_float32
 cdef FindExtent[2] find_extent
@@ -48,7 +49,7 @@ import_array()
 
 def connect(load, recipes_for, methods):
     """Call this first, with the loader of variants and the metrics' recipes by itemsize."""
-    global span, link_rows, link_in_cache, link_by_boxes, link_by_tiles
+    global span, link_rows, link_in_cache, link_on_line, link_by_boxes, link_by_tiles
     for is_float32, itemsize in enumerate((8, 4)):
         open_dense[is_float32] = <OpenPairs>taken(load("dense_pairs", itemsize).OPEN_PAIRS)
         find_extent[is_float32] = <FindExtent>taken(load("rows", itemsize).FIND_EXTENT)
@@ -58,6 +59,7 @@ def connect(load, recipes_for, methods):
             packed_recipes.append(recipe)
             recipes[is_float32][metric] = recipe
     link_in_cache = <LinkInCache>taken(load("row_linkage", 8).LINK_IN_CACHE)
+    link_on_line = <LinkOnLine>taken(load("row_linkage", 8).LINK_ON_LINE)
     span = <SpanRows>taken(load("spanning_tree", 8).SPAN)
     link_rows = <LinkRows>taken(load("row_linkage", 8).LINK_ROWS)
     link_by_boxes = <LinkCenters>taken(load("center_linkage", 8).LINK_CENTERS)
@@ -67,6 +69,10 @@ def connect(load, recipes_for, methods):
 
 cpdef int method_number(str method):
     return SINGLE if method == "single" else method_named(method)
+
+
+cpdef bint suits_line(Py_ssize_t width, int metric) noexcept nogil:
+    return width == 1 and metric != SQEUCLIDEAN
 
 
 cpdef bint suits_tree(Py_ssize_t n, Py_ssize_t width, int method) noexcept nogil:
@@ -137,9 +143,7 @@ cdef bint link_pairs(
     elif method == SINGLE:
         has_memory = span(pairs, in_cache, points, 0, NULL, team, matrix, True)
     elif in_cache:
-        has_memory = link_in_cache(
-            pairs, weights, method, 1, points.width if method >= WARD else 0, team, matrix
-        )
+        has_memory = link_in_cache(pairs, weights, method, 1, method >= WARD, team, matrix)
     else:
         has_memory = link_rows(pairs, weights, method, 1, rows_to_hold(points.n, -1), team, matrix)
     release(&arena)
@@ -156,7 +160,10 @@ cdef bint link_points(
     """
     cdef bint is_safe = in_cache and weights == NULL and is_ordinary(least, rows.largest)
     cdef bint by_tree = not in_cache and suits_tree(rows.n, rows.width, method), has_memory
-    cdef bint is_plain = method < WARD and not (method == SINGLE and (by_tree or in_cache))
+    cdef bint on_line = suits_line(rows.width, metric)
+    cdef bint is_plain = on_line or (
+        method < WARD and not (method == SINGLE and (by_tree or in_cache))
+    )
     cdef bint in_squares = metric == EUCLIDEAN and not is_plain
     cdef bint may_vanish = metric == SQEUCLIDEAN and rows.largest < 1e-150
     cdef bint is_scaled = may_vanish or not (is_plain or is_safe) and (
@@ -170,6 +177,8 @@ cdef bint link_points(
     cdef Py_ssize_t i
     if arena.failed or team.signals.stopped:
         has_memory = not arena.failed
+    elif on_line:
+        has_memory = link_on_line(points, weights, method == SINGLE, method, team, matrix)
     elif method == SINGLE and by_tree:
         has_memory = span(
             NULL, False, points, max(metric - SQEUCLIDEAN, 0), NULL, team, matrix, True

@@ -3,9 +3,10 @@
 from libc.string cimport memset
 
 from clusterx._kernels.arrays cimport address_of
-from clusterx._kernels.entries cimport offered
+from clusterx._kernels.entries cimport Dense, offered
 from clusterx._kernels.merging.clusters cimport Clusters, Method, method_named
 from clusterx._kernels.merging.in_cache cimport merge_in_cache
+from clusterx._kernels.merging.on_line cimport merge_on_line
 from clusterx._kernels.merging.orders cimport begin_merging, finish_merging, write_merges
 from clusterx._kernels.merging.row_state cimport Rows
 from clusterx._kernels.merging.rows cimport open_rows
@@ -28,19 +29,28 @@ cdef bint link_rows(
 
 
 cdef bint link_in_cache(
-    const Pairs* pairs, const double* weights, int method, double unit, Py_ssize_t width,
+    const Pairs* pairs, const double* weights, int method, double unit, bint of_points,
     Team* team, double* matrix,
 ) noexcept nogil:
-    """The same for a few rows. Give a `width` if the source has squares between points."""
+    """The same for a few rows. `of_points`, the source has squares between points."""
     cdef Clusters clusters
     cdef bint sorts
     clusters.method, clusters.n = <Method>method, pairs.n_rows
     begin_merging(&clusters, team)
-    sorts = merge_in_cache(&clusters, pairs, weights, unit, width)
+    sorts = merge_in_cache(&clusters, pairs, weights, unit, of_points)
     return write_merges(&clusters, sorts, matrix)
 
 
+cdef bint link_on_line(
+    Dense points, const double* weights, bint is_single, int method, Team* team, double* matrix
+) noexcept nogil:
+    return merge_on_line(
+        <const double*>points.values, points.n, weights, is_single, <Method>method, team, matrix
+    )
+
+
 LINK_ROWS, LINK_IN_CACHE = offered(<void*>link_rows), offered(<void*>link_in_cache)
+LINK_ON_LINE = offered(<void*>link_on_line)
 
 
 cdef class RowCall(Call):
@@ -62,7 +72,7 @@ cdef class RowCall(Call):
     cdef bint run(self, Team* team) noexcept nogil:
         if self.most_held == 0:
             return link_in_cache(
-                self.pairs, self.weights, self.method, self.unit, 0, team, &self.matrix[0, 0]
+                self.pairs, self.weights, self.method, self.unit, False, team, &self.matrix[0, 0]
             )
         return link_rows(
             self.pairs, self.weights, self.method, self.unit, self.most_held, team,

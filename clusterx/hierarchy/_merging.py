@@ -68,9 +68,15 @@ def _suits_matrix(table: Table) -> bool:
     return linking.suits_matrix(table.n_rows, table.width, table.values.itemsize)
 
 
+def _suits_line(table: Table, metric: str) -> bool:
+    return linking.suits_line(table.width, linking.METRICS.index(metric))
+
+
 def _suits_points(table: Table, method: str, metric: Metric, in_cache: bool) -> bool:
     if metric not in linking.METRICS or method == "rms" or _suits_matrix(table):
         return False
+    if _suits_line(table, str(metric)):
+        return True
     if in_cache and linking.is_ordinary(table.least, table.largest):
         return True
     if metric == "sqeuclidean" and table.largest < LEAST_TO_SQUARE[8]:
@@ -94,7 +100,8 @@ def _by_points(
     table: Table, method: str, metric: str, weights: Array | None, in_cache: bool, matrix: Array
 ) -> Steps[None]:
     most = 1e150 if "euclidean" in metric else 1e300
-    if table.largest > most and table.largest > _WIDEST_RANGE * table.least:
+    is_uneven = table.largest > most and table.largest > _WIDEST_RANGE * table.least
+    if is_uneven and not _suits_line(table, metric):
         raise ValueError(
             f"{table.name} holds both {table.least:g} and {table.largest:g}, which are too unlike "
             "for float64 to hold their squares"

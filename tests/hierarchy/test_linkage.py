@@ -75,7 +75,7 @@ def test_equals_scipy_row_for_row(method, n, d):
 
 
 @pytest.mark.parametrize("method", SCIPY_METHODS)
-@pytest.mark.parametrize(("n", "d"), [(5000, 2), (2500, 24)])
+@pytest.mark.parametrize(("n", "d"), [(3000, 1), (5000, 2), (2500, 24)])
 def test_equals_scipy_on_many_blocks(method, n, d):
     X = cx.datasets.clustered(n, d, 7).X * np.exp(normal(n, 1))
     expected = hierarchy.linkage(X, method)
@@ -111,10 +111,33 @@ def test_repeated_rows_among_others_are_replayed(method, n_distinct, d):
 @pytest.mark.parametrize("method", ["ward", "centroid"])
 def test_rows_whose_squared_gaps_vanish_are_no_twins(method):
     for gap in 10.0 ** np.arange(-305, -300, 0.05):
-        X = np.array([[0], [gap], [2 * gap], [3 * gap], [1]])
+        X = np.outer([0, gap, 2 * gap, 3 * gap, 1], [1, 0])
         tree = cx.linkage(X, method, metric="euclidean")
         assert hierarchy.is_valid_linkage(tree.matrix)
         assert tree.cut(2).tolist() == [0, 0, 0, 0, 1]
+
+
+@pytest.mark.parametrize("method", SCIPY_METHODS)
+class TestOneColumn:
+    def test_no_digit_is_lost_far_from_the_origin(self, method):
+        X = np.random.default_rng(0).integers(-(2**40), 2**40, (300, 1)) / 2**40
+        np.testing.assert_array_equal(cx.linkage(X + 4096, method), cx.linkage(X, method))
+
+    def test_values_of_any_sizes_go_together(self, method):
+        tree = cx.linkage([[1e300], [3e-300], [0], [-1e-300]], method)
+        assert tree.heights[0] == 1e-300
+        assert 3e-300 <= tree.heights[1] < 5e-300
+        assert tree.cut(2).tolist() == [0, 1, 1, 1]
+
+    def test_weights_count_as_in_the_matrix(self, method):
+        X, weights = normal(400, 1), np.exp(5 * normal(400, 1, 1)[:, 0])
+        expected = cx.linkage(cx.pdist(X), method, metric="precomputed", weights=weights)
+        np.testing.assert_allclose(cx.linkage(X, method, weights=weights), expected, 1e-9)
+
+    def test_the_clusters_of_many_rows_are_intervals(self, method):
+        X = normal(300_000, 1)
+        labels = cx.linkage(X, method).cut(50)
+        assert np.count_nonzero(np.diff(labels[np.argsort(X[:, 0])])) == 49
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8", "i8"])
@@ -325,8 +348,9 @@ class TestBadInput:
             ([[1], [2]], {"weights": [1, -1]}, "row 1"),
             ([[1], [2]], {"cache_bytes": -1}, "cache_bytes"),
             ([[1.7e308], [-1.7e308]], {}, "too large for float64"),
-            ([[1e308], [1], [2]], {}, "too unlike"),
-            ([[0], [1.7e308], [-1.7e308]], {"method": "average"}, "rows 1 and 2 of X are too far"),
+            ([[1e308, 0], [1, 0], [2, 0]], {}, "too unlike"),
+            ([[0], [1.7e308], [-1.7e308]], {"method": "average"}, "too large for float64"),
+            ([[0, 0], [1e308, 0], [-1e308, 0]], {"method": "average"}, "rows 1 and 2 of X are too"),
             (
                 [[1, 1], [np.nan, 2], [3, np.nan]],
                 {"method": "single", "metric": cx.SkipMissing()},

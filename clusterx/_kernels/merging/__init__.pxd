@@ -8,6 +8,7 @@
 #             (`row_store`), with the Lance-Williams update (`update`)
 #   in_cache  both, for a few rows: the closest pair in their whole matrix, with the same update
 #   rounds    what comes before that: many pairs at once
+#   on_line   both, for one column: a pass over the sorted points, also for single linkage
 #
 # An order asks about clusters in batches, which fill the vectors and the threads. Batches depend
 # on the input alone, and so does the result.

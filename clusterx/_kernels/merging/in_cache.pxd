@@ -164,14 +164,13 @@ cdef inline void merge_the_rest(Clusters* clusters, Living living) noexcept nogi
 
 
 cdef inline bint merge_in_cache(
-    Clusters* clusters, const Pairs* pairs, const double* weights, double unit, Py_ssize_t width
+    Clusters* clusters, const Pairs* pairs, const double* weights, double unit, bint of_points
 ) noexcept nogil:
-    """With a `width`, the source gives squares between points. Return whether to sort the edges."""
+    """`of_points`, the source gives squares between points. Return whether to sort the edges."""
     cdef Py_ssize_t n = clusters.n, pitch = pitch_of(n), n_before, i
     cdef Method method = clusters.method
     cdef bint weighs = method == WARD and weights != NULL, needs_sorting
-    # On a line, every method is reducible.
-    cdef bint has_rounds = is_reducible(method) or (width == 1 and weights == NULL)
+    cdef bint has_rounds = is_reducible(method)
     cdef Living own
     open_slots(clusters, weights, NULL)
     own.square = new_square(pairs, clusters.team, &clusters.arena)
@@ -182,9 +181,9 @@ cdef inline bint merge_in_cache(
     own.slots = <int32_t*>(own.weights + 3 * pitch)
     for i in range(pitch):
         own.weights[i], own.slots[i] = clusters.slots[i].weight if i < n else 1, <int32_t>i
-    start_lines(own, unit, uses_squares(method) and width == 0, weighs)
+    start_lines(own, unit, uses_squares(method) and not of_points, weighs)
     find_nearest(own, has_rounds)
-    if width > 0 and weights == NULL:
+    if of_points and weights == NULL:
         merge_twins(clusters, &own)
     if own.square.n < n:
         start_lines(own, 1, False, method == WARD)
