@@ -8,6 +8,10 @@ from clusterx._kernels.vector cimport (
 )
 
 
+cdef enum:
+    MOST_AT_ONCE = 4  # each term of a series waits for the last, so several go in step
+
+
 cdef inline vec whole_number_shift() noexcept nogil:
     """Adding this rounds a small value, and leaves it as an integer in the low bits."""
     return splat(1.5 * (<word>1 << MANTISSA_BITS))
@@ -42,19 +46,29 @@ cdef inline vec log2_of(vec x) noexcept nogil:
     return fmadd(series, z, from_small_integers(biased - (one >> MANTISSA_BITS)))
 
 
-cdef inline vec exp2_of(vec x) noexcept nogil:
-    """Zero below the normal range, and infinity above it."""
-    cdef vec bias = from_small_integers(as_bits(splat(1)) >> MANTISSA_BITS)
-    cdef vec clipped = vmin(vmax(x, -bias), bias + splat(1))
-    cdef vec shifted = clipped + whole_number_shift()
-    cdef vec rest = (clipped - (shifted - whole_number_shift())) * splat(M_LN2)
-    cdef vec series = splat(0)
+cdef inline void raise_two(vec* x, int n) noexcept nogil:
+    """To each of up to MOST_AT_ONCE, in step. Zero below the normal range, and infinity above."""
+    cdef vec bias = from_small_integers(as_bits(splat(1)) >> MANTISSA_BITS), clipped, shifted
+    cdef vec[MOST_AT_ONCE] rests, series
     cdef double inverse_factorial = 1.0 / 479001600
-    cdef int n
-    for n in range(12, -1, -1):
-        series = fmadd(series, rest, splat(inverse_factorial))
-        inverse_factorial *= n
-    return series * as_vec((as_bits(shifted) << MANTISSA_BITS) + as_bits(splat(1)))
+    cdef int power, i
+    for i in range(n):
+        clipped = vmin(vmax(x[i], -bias), bias + splat(1))
+        shifted = clipped + whole_number_shift()
+        rests[i] = (clipped - (shifted - whole_number_shift())) * splat(M_LN2)
+        x[i] = as_vec((as_bits(shifted) << MANTISSA_BITS) + as_bits(splat(1)))
+        series[i] = splat(inverse_factorial)
+    for power in range(12, 0, -1):
+        inverse_factorial *= power
+        for i in range(n):
+            series[i] = fmadd(series[i], rests[i], splat(inverse_factorial))
+    for i in range(n):
+        x[i] = series[i] * x[i]
+
+
+cdef inline vec exp2_of(vec x) noexcept nogil:
+    raise_two(&x, 1)
+    return x
 
 
 cdef inline vec power_of(vec x, real exponent) noexcept nogil:

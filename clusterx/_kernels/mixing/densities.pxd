@@ -2,7 +2,7 @@
 
 from libc.math cimport INFINITY, M_LOG2E, M_PI, log2
 
-from clusterx._kernels.elementary cimport exp2_of
+from clusterx._kernels.elementary cimport MOST_AT_ONCE, raise_two
 from clusterx._kernels.mixing.block cimport (
     STRIDE, STRIDE_VECS, Axes, Block, Count, Four, One, Round, Stretched, Three, Two, count_of,
     fetch_next, lines_per_part,
@@ -232,25 +232,26 @@ cdef inline void weigh_block(const Densities* densities, const Block* block) noe
     """From cells to posteriors. The likeliest component gets exactly 1 of a row's total."""
     cdef Py_ssize_t k = densities.model.k, pitch = block.pitch, i, j
     cdef Py_ssize_t n_lines = k + densities.model.has_noise
-    cdef vec[SOLVED_VECS] tops, totals, shares
+    cdef vec[MOST_AT_ONCE] tops, totals, shares
     cdef double* scores
     cdef int v
     score_block(densities, block)
     for i in range(block.n_vecs if densities.model.has_noise else 0):
         store(block.scores + k * pitch + i * LANES, splat(densities.peaks[k]))
-    for i in range(block.n_vecs // SOLVED_VECS):
-        scores = block.scores + i * SOLVED_VECS * LANES
-        for v in range(SOLVED_VECS):
+    for i in range(block.n_vecs // MOST_AT_ONCE):
+        scores = block.scores + i * MOST_AT_ONCE * LANES
+        for v in range(MOST_AT_ONCE):
             tops[v], totals[v] = splat(-INFINITY), splat(0)
         for j in range(n_lines):
-            for v in range(SOLVED_VECS):
+            for v in range(MOST_AT_ONCE):
                 tops[v] = vmax(load(scores + j * pitch + v * LANES), tops[v])
         for j in range(n_lines):
-            for v in range(SOLVED_VECS):
-                shares[v] = exp2_of(load(scores + j * pitch + v * LANES) - tops[v])
-            for v in range(SOLVED_VECS):
+            for v in range(MOST_AT_ONCE):
+                shares[v] = load(scores + j * pitch + v * LANES) - tops[v]
+            raise_two(shares, MOST_AT_ONCE)
+            for v in range(MOST_AT_ONCE):
                 store(scores + j * pitch + v * LANES, shares[v])
                 totals[v] = totals[v] + shares[v]
-        for v in range(SOLVED_VECS):
-            store(block.tops + (i * SOLVED_VECS + v) * LANES, tops[v])
-            store(block.totals + (i * SOLVED_VECS + v) * LANES, totals[v])
+        for v in range(MOST_AT_ONCE):
+            store(block.tops + (i * MOST_AT_ONCE + v) * LANES, tops[v])
+            store(block.totals + (i * MOST_AT_ONCE + v) * LANES, totals[v])

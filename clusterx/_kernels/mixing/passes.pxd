@@ -3,7 +3,9 @@ from libc.stdint cimport int32_t
 from libc.string cimport memset
 
 from clusterx._kernels.elementary cimport log2_of
-from clusterx._kernels.mixing.block cimport Block, cell_at, new_block, point_block, read_block
+from clusterx._kernels.mixing.block cimport (
+    STRIDE_VECS, Block, cell_at, new_block, point_block, read_block,
+)
 from clusterx._kernels.mixing.densities cimport (
     Densities, new_densities, set_parameters, weigh_block,
 )
@@ -16,7 +18,7 @@ from clusterx._kernels.mixing.moments cimport (
 )
 from clusterx._kernels.runtime cimport Arena, Team, Worker, allocate, run_at_homes, should_stop
 from clusterx._kernels.vector cimport (
-    LANES, ceil_div, fmadd, if_less, load, round_up, splat, store, vec, wide_sum,
+    LANES, ceil_div, fmadd, if_less, load, round_up, splat, store, vec, vmax, wide_sum,
 )
 
 
@@ -186,6 +188,22 @@ cdef inline void add_totals(Block block, Totals* totals) noexcept nogil:
     totals.log_certainty -= wide_sum(doubt) * M_LN2
 
 
+cdef inline void add_equal_totals(Block block, Totals* totals) noexcept nogil:
+    """For weights of 0 and 1, and without log densities. A stride's product takes one logarithm."""
+    cdef vec tops = splat(0), doubt = splat(0), product, weight, total
+    cdef Py_ssize_t stride, v
+    for stride in range(block.n_vecs // STRIDE_VECS):
+        product = splat(1)
+        for v in range(stride * STRIDE_VECS, (stride + 1) * STRIDE_VECS):
+            weight, total = load(block.weights + v * LANES), load(block.totals + v * LANES)
+            product = product * vmax(weight * total, splat(1))
+            tops = fmadd(weight, load(block.tops + v * LANES), tops)
+            store(block.weights + v * LANES, weight / total)
+        doubt = doubt + log2_of(product)
+    totals.loglik += wide_sum(tops + doubt) * M_LN2
+    totals.log_certainty -= wide_sum(doubt) * M_LN2
+
+
 cdef inline void add_block(const Pass* sweep, const Block* block, double* sums) noexcept nogil:
     cdef const Model* model = sweep.model
     cdef const double* noise = block.scores + model.k * block.pitch
@@ -217,14 +235,17 @@ cdef inline void stripe_task(void* context, Py_ssize_t stripe, Worker* worker) n
     while row < end:
         if sweep.has_kept:
             point_block(&block, sweep.rows, row, end)
-            block.next_rows = <const char*>block.cells  # there is nothing to fetch
+            block.next_rows, block.n_bytes = <const char*>block.cells, 0  # there is nothing to fetch
         else:
             read_block(&block, sweep.rows, model.d, row, end)
-        if sweep.start == NULL:
-            weigh_block(&sweep.densities, &block)
-            add_totals(block, <Totals*>sums)
-        else:
+        if sweep.start != NULL:
             read_start(sweep, &block)
+        else:
+            weigh_block(&sweep.densities, &block)
+            if sweep.rows.weights == NULL and out.log_densities == NULL:
+                add_equal_totals(block, <Totals*>sums)
+            else:
+                add_totals(block, <Totals*>sums)
         if sweep.centers != NULL:
             add_block(sweep, &block, sums)
         elif out.labels != NULL or out.log_densities != NULL or out.posteriors != NULL:
