@@ -20,7 +20,7 @@ from clusterx._kernels.reaching.pooled_tiles cimport find_by_pools, suits_pools
 from clusterx._kernels.reaching.tile_search cimport Bands, lists_task, new_bands, run_bands
 from clusterx._kernels.reaching.tree_search cimport Search, open_tagged, search_tree
 from clusterx._kernels.runtime cimport (
-    Arena, Monitor, Team, Worker, allocate_zeros, count_steps, release, run_tasks,
+    Arena, Monitor, Team, Worker, allocate, allocate_zeros, count_steps, release, run_tasks,
 )
 from clusterx._kernels.sifting cimport MOST_SIFTED, sift_neighbors
 from clusterx._kernels.vector cimport ceil_div, real
@@ -202,4 +202,41 @@ def measure_edges(source, edges, Monitor monitor):
             &monitor.team, edges_task, &bands,
             0 if arena.failed else ceil_div(bands.n_rows, TASK_EDGES)
         )
+    finish(&arena, monitor)
+
+
+ctypedef struct Listed:
+    const Source* source
+    Py_ssize_t k
+    const int64_t* columns
+    real* distances
+    Py_ssize_t scratch_bytes
+    char* scratch
+
+
+cdef void listed_task(void* context, Py_ssize_t task, Worker* worker) noexcept nogil:
+    cdef Listed job = (<Listed*>context)[0]
+    cdef Source own = job.source[0]
+    cdef int64_t row
+    own.panels, own.pairs.n_columns = NULL, job.k
+    for row in range(task * BLOCK_ROWS, min((task + 1) * BLOCK_ROWS, own.pairs.n_rows)):
+        own.picked = job.columns + row * job.k
+        fill_block(
+            &own.pairs, &row, 1, Span(0, job.k), job.distances + row * job.k, 0,
+            job.scratch + worker.slot * job.scratch_bytes,
+        )
+
+
+def measure_lists(source, columns, distances, Monitor monitor):
+    """From each row of a dense source to its own list of columns."""
+    cdef const Source* dense = <Source*>pairs_of(source)
+    cdef Py_ssize_t n_bytes = dense.pairs.tile_columns * dense.metric.width * sizeof(real)
+    cdef Arena arena = Arena(NULL, False)
+    cdef Listed job = Listed(
+        dense, columns.shape[1], <const int64_t*>address_of(columns), <real*>address_of(distances),
+        n_bytes, <char*>allocate(&arena, monitor.team.n_threads, n_bytes),
+    )
+    cdef Py_ssize_t n_tasks = 0 if arena.failed else ceil_div(dense.pairs.n_rows, BLOCK_ROWS)
+    with nogil:
+        run_tasks(&monitor.team, listed_task, &job, n_tasks)
     finish(&arena, monitor)

@@ -15,6 +15,7 @@ from clusterx._kernels import direct, store
 from clusterx.distance._direct import measurer_for
 from clusterx.distance._engine import Pairs
 from clusterx.distance._items import Items, check_squares, sweep_cost
+from clusterx.distance._screening import screened
 from clusterx.distance._twins import without_twins
 
 MAX_ROWS = 2**31 - 128
@@ -91,7 +92,7 @@ class KeptTree:
 
 
 def nearest_columns(
-    pairs: Pairs, k: int, tree: object, is_mutual: bool, job: Job
+    pairs: Pairs, k: int, is_mutual: bool, job: Job, tree: object = None
 ) -> tuple[Labels, Array]:
     indices = np.empty((pairs.n_rows, k), np.int32)
     distances = np.empty((pairs.n_rows, k), f"f{store.itemsize(pairs.source)}")
@@ -99,6 +100,11 @@ def nearest_columns(
     kernel = _kernels.load("nearest", distances.itemsize)
     kernel.nearest_columns(pairs.source, tree, is_mutual, indices, distances, job)
     return indices, distances
+
+
+def _by_tiles(pairs: Pairs, k: int, is_mutual: bool, job: Job) -> tuple[Labels, Array]:
+    found = screened(pairs, k, is_mutual, nearest_columns, job)
+    return found or nearest_columns(pairs, k, is_mutual, job)
 
 
 def nearest_in(
@@ -112,12 +118,14 @@ def nearest_in(
         tree = kept.serving(pairs, items, others, job)
     elif suits_tree(pairs, items, others):
         tree = _new_tree(pairs, job)
-    if tree is None and (fewer := without_twins(pairs, k + is_mutual, is_mutual, job)):
-        indices, distances = nearest_columns(fewer[0], k, None, is_mutual, job)
+    if tree is not None:
+        indices, distances = nearest_columns(pairs, k, is_mutual, job, tree)
+    elif fewer := without_twins(pairs, k + is_mutual, is_mutual, job):
+        indices, distances = _by_tiles(fewer[0], k, is_mutual, job)
         indices = fewer[2].rows.astype(np.int32)[indices][fewer[1].places]
         distances = distances[fewer[1].places]
     else:
-        indices, distances = nearest_columns(pairs, k, tree, is_mutual, job)
+        indices, distances = _by_tiles(pairs, k, is_mutual, job)
     farthest = int(distances[:, -1].argmax())
     if not distances[farthest, -1] < math.inf:
         row = items.name_row(farthest)

@@ -60,7 +60,7 @@ def nearest_to_few_rows(
     if (pairs := _unchecked(X, y, str(resolve(metric)), True, job)) is None:
         return None
     check_room(pairs, k)
-    found = nearest_columns(pairs, k, None, False, job)
+    found = nearest_columns(pairs, k, False, job)
     return None if pairs.source.has_fault else found
 
 
