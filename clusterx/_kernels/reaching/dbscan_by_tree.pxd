@@ -27,12 +27,14 @@ from clusterx._kernels.tile cimport (
 )
 from clusterx._kernels.union_find cimport find_root, reset_sets, unite_among_threads
 from clusterx._kernels.vector cimport (
-    LANES, ceil_div, count_lanes, less_mask, load, lowest_bit, real, splat, vec, vmax, vmin,
+    LANES, ceil_div, count_lanes, if_less, less_mask, load, lowest_bit, real, splat, vec, vmax,
+    vmin,
 )
 
 
 cdef enum:
     TASK_LEAVES = 32
+    ACROSS_ROWS = 2 + 2 * (PANEL > 2)
     NO_CORE = -1  # in place of a box's one cluster
     SEVERAL = -2
 
@@ -143,10 +145,43 @@ cdef inline double weight_of(const Scan* scan, Py_ssize_t leaf, uint64_t rows) n
     return total
 
 
+cdef inline bint count_across(
+    Norm* norm, const Scan* scan, Py_ssize_t leaf, Py_ssize_t other, double* counts
+) noexcept nogil:
+    """Add a full leaf's rows to those of all lanes at once, unless one is in doubt."""
+    cdef const real* cells = panel_of(&scan.index.tree, leaf)
+    cdef const real* others = panel_of(&scan.index.tree, other)
+    cdef vec limit = splat(scan.bounds.limit), sure = splat(scan.bounds.sure), least = limit, gap
+    cdef vec[ACROSS_ROWS * PANEL_VECS] gaps
+    cdef vec[PANEL_VECS] found
+    cdef Py_ssize_t column
+    cdef int part, i
+    for i in range(PANEL_VECS):
+        found[i] = splat(0)
+    for part in range(PANEL // ACROSS_ROWS):
+        for i in range(ACROSS_ROWS * PANEL_VECS):
+            gaps[i] = splat(0)
+        for column in range(scan.index.tree.width):
+            for i in range(ACROSS_ROWS * PANEL_VECS):
+                gaps[i] = combine(
+                    norm, gaps[i], load(cells + column * PANEL + i % PANEL_VECS * LANES),
+                    splat(others[column * PANEL + part * ACROSS_ROWS + i // PANEL_VECS]), column,
+                )
+        for i in range(ACROSS_ROWS * PANEL_VECS):
+            gap = gaps[i]
+            found[i % PANEL_VECS] = found[i % PANEL_VECS] + if_less(gap, sure, splat(1), splat(0))
+            least = vmin(if_less(gap, sure, limit, gap), least)
+    if less_mask(least, limit):
+        return False
+    for i in range(PANEL):
+        counts[i] += (<real*>found)[i]
+    return True
+
+
 cdef inline void count_leaf(Norm* norm, Scan* scan, Py_ssize_t leaf) noexcept nogil:
     cdef Within within = Within(scan.index.tags, -INFINITY, scan.bounds.limit)
     cdef uint64_t lacking = rows_of(&scan.index.tree, leaf), rows = lacking
-    cdef Py_ssize_t other = leaf
+    cdef Py_ssize_t other = leaf, n_full = scan.index.tree.counts[0] // PANEL
     cdef double[PANEL] counts
     cdef vec[PANEL_VECS] gaps
     cdef Walk walk
@@ -155,6 +190,13 @@ cdef inline void count_leaf(Norm* norm, Scan* scan, Py_ssize_t leaf) noexcept no
     for lane in range(PANEL):
         counts[lane] = 0
     while True:
+        if (
+            3 * count_lanes(rows) > PANEL and other < n_full and scan.density.weights == NULL
+            and count_across(norm, scan, leaf, other, counts)
+        ):
+            rows = 0
+            for lane in range(PANEL):
+                lacking &= ~(<uint64_t>(counts[lane] >= scan.density.least) << lane)
         while rows:
             lane, rows = lowest_bit(rows), rows & (rows - 1)
             counts[lane] += weight_of(
