@@ -12,7 +12,7 @@ from clusterx._kernels.kdtree.walk cimport (
 from clusterx._kernels.metrics cimport finish_sums
 from clusterx._kernels.neighbors cimport Neighbors, offer
 from clusterx._kernels.reaching.index cimport Bounds, Index, bounds_of, open_index, redone
-from clusterx._kernels.reaching.lists cimport Lists, add_to_list, close_list, is_hopeless
+from clusterx._kernels.reaching.lists cimport Lists, add_to_list, close_list, copy_list, is_hopeless
 from clusterx._kernels.reaching.pool cimport (
     Dealer, Pool, cut_back, empty_pool, is_full, new_dealers, pour,
 )
@@ -69,19 +69,24 @@ cdef inline uint64_t measure_leaf(
     return passed
 
 
-cdef inline bint copy_from_twin(const Search* search, Query query, const real* gaps) noexcept nogil:
-    """An equal row earlier in the leaf has the same neighbours, but for the two themselves."""
-    cdef const Source* source = search.index.source
-    cdef Py_ssize_t k = search.nearest.k, width = source.metric.width, n_kept = 0, i
+cdef inline int32_t twin_of(const Index* index, Query query, const real* gaps) noexcept nogil:
+    """An equal row earlier in the leaf, or -1. It has the same neighbours, but for the two."""
+    cdef Py_ssize_t width = index.source.metric.width
     cdef uint64_t earlier = (query.own_lane - 1) & ~lanes_over(gaps, 0)
+    if not earlier:
+        return -1
+    cdef int32_t twin = index.tree.order[query.leaf * PANEL + lowest_bit(earlier)]
+    return -1 if memcmp(query.cells, index.source.x + twin * width, width * sizeof(real)) else twin
+
+
+cdef inline bint copy_from_twin(const Search* search, Query query, const real* gaps) noexcept nogil:
+    cdef Py_ssize_t k = search.nearest.k, n_kept = 0, i
+    cdef int32_t twin = twin_of(&search.index, query, gaps)
     cdef real last
     cdef Neighbors own = Neighbors(
         k, search.nearest.distances + query.row * k, search.nearest.indices + query.row * k, &last
     )
-    if not earlier:
-        return False
-    cdef int32_t twin = search.index.tree.order[query.leaf * PANEL + lowest_bit(earlier)]
-    if memcmp(query.cells, source.x + twin * width, width * sizeof(real)):
+    if twin < 0:
         return False
     i = (twin + 1) * k - 1
     if search.nearest.distances[i] == 0 and query.row <= search.nearest.indices[i] < twin:
@@ -188,11 +193,17 @@ cdef inline void find_within(
     cdef vec[PANEL_VECS] gaps
     cdef uint64_t passed
     cdef const int32_t* columns
+    cdef int32_t twin
     cdef Walk walk
     cdef int lane
     start_walk(&walk, &index.tree, query.point, leaf)
     while leaf >= 0:
         gaps_to_points(norm, &index.tree, query.point, leaf, gaps)
+        if query.own_lane:
+            twin = twin_of(index, query, <real*>gaps)
+            if twin >= 0:
+                copy_list(lists, twin, <int32_t>query.row, slot)
+                return
         passed = measure_leaf(index, &query, leaf, admit(&within, leaf * PANEL, gaps), gaps)
         passed &= ~lanes_over(<real*>gaps, lists.radius)
         columns = index.tree.order + leaf * PANEL
