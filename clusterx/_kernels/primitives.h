@@ -244,6 +244,18 @@ PRIMITIVE int list_lanes(int32_t *out, int32_t first, unsigned mask) {
     memcpy(out, &listed, LANES * sizeof *out);
     return __builtin_popcount(mask);
 }
+#elif VEC_BYTES == 32
+PRIMITIVE int list_lanes(int32_t *out, int32_t first, unsigned mask) {
+    typedef int32_t four VECTOR(16);
+    static const four set_bits[16] = {
+        {0}, {0}, {1}, {0, 1}, {2}, {0, 2}, {1, 2}, {0, 1, 2},
+        {3}, {0, 3}, {1, 3}, {0, 1, 3}, {2, 3}, {0, 2, 3}, {1, 2, 3}, {0, 1, 2, 3}};
+    for (int i = 0; i < LANES; i += 4) {
+        four listed = set_bits[mask >> i & 15] + (first + i);
+        memcpy(out + __builtin_popcount(mask & ((1u << i) - 1)), &listed, sizeof listed);
+    }
+    return __builtin_popcount(mask & ((1u << LANES) - 1));
+}
 #else
 PRIMITIVE int list_lanes(int32_t *out, int32_t first, unsigned mask) {
     int n = 0;

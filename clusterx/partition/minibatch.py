@@ -25,6 +25,7 @@ from clusterx.partition.kmeans import KMeansResult, given_centers
 _MOST_BATCHES = 10_000
 _BATCHES_PER_CHECK = 8
 _START_ROWS_PER_CENTER = 40
+_LEAST_PAIR_COST = 12  # in multiply-adds: ranking a centre takes longer than a short distance
 _MOST_REFINED = 1e6  # centres x rows or columns; beyond, refining would outlast the batches
 
 
@@ -194,7 +195,8 @@ def follow_rows(
         weights *= unit
     masses = counts * unit
     source, scaled = (_sparse_source if table.is_sparse else _dense_source)(table, centers, job)
-    job.sized(min(size, len(rows)) * (len(centers) / 2 + 8) * source.row_cost + 8 * centers.size)
+    pair_cost = max(source.row_cost, _LEAST_PAIR_COST)
+    job.sized(min(size, len(rows)) * (len(centers) / 2 + 8) * pair_cost + 8 * centers.size)
     source = source._replace(subset=rows, n_rows=len(rows), weights=weights)
     inertia = _kernels.load("kmeans", 4).follow(source, size, scaled, masses, job)
     np.divide(masses, unit, out=counts)
