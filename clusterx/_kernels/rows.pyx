@@ -9,9 +9,9 @@ from clusterx._kernels.runtime cimport (
 )
 from clusterx._kernels.tile cimport PANEL, unpack_panel
 from clusterx._kernels.vector cimport (
-    LANES, WIDE_LANES, ceil_div, if_less, largest_lane, least_lane, less_mask, load_some, prefetch,
-    real, round_up, splat, vabs, vec, vmax, vmin, wide, wide_fmadd, wide_load, wide_splat, wide_sum,
-    widen_load,
+    LANES, WIDE_LANES, as_bits, as_vec, bits, ceil_div, largest_lane, least_lane, less_mask, load,
+    load_some, prefetch, real, round_up, splat, splat_bits, vabs, vec, vmax, vmin, wide, wide_fmadd,
+    wide_load, wide_splat, wide_sum, widen_load,
 )
 
 
@@ -24,20 +24,38 @@ ctypedef struct Scan:
     Py_ssize_t n_values
     Extent* extents  # per thread
 
+ctypedef struct Sizes:
+    vec below_least  # a last bit less, which makes NaN of 0
+    vec largest
+    vec room  # integers: the steps up to infinity, which for NaN are negative
+
+
+cdef inline void meet(Sizes* sizes, vec values) noexcept nogil:
+    cdef vec size = vabs(values)
+    sizes.largest = vmax(size, sizes.largest)
+    sizes.below_least = vmin(as_vec(as_bits(size) - splat_bits(1)), sizes.below_least)
+    sizes.room = as_vec(as_bits(sizes.room) | (as_bits(splat(INFINITY)) - as_bits(size)))
+
 
 cdef inline void widen_extent(Extent* extent, const real* values, Py_ssize_t n) noexcept nogil:
-    cdef vec least = splat(INFINITY), largest = splat(0), size
-    cdef unsigned are_numbers = (1u << LANES) - 1
+    cdef bits one = splat_bits(1), sign = as_bits(splat(-1)) ^ as_bits(splat(1))
+    cdef Sizes even = Sizes(as_vec(as_bits(splat(INFINITY)) - one), splat(0), splat(0))
+    cdef Sizes odd = even
     cdef Py_ssize_t done = 0
+    while done + 2 * LANES <= n:
+        meet(&even, load(values + done))
+        meet(&odd, load(values + done + LANES))
+        done += 2 * LANES
     while done < n:
-        size = vabs(load_some(values + done, n - done))
-        largest = vmax(size, largest)
-        least = vmin(if_less(splat(0), size, size, splat(INFINITY)), least)
-        are_numbers &= less_mask(splat(-1), size)
+        meet(&even, load_some(values + done, n - done))
         done += LANES
-    extent.least = min(extent.least, least_lane(least))
-    extent.largest = max(extent.largest, largest_lane(largest))
-    extent.has_nan |= are_numbers != (1u << LANES) - 1
+    extent.least = min(
+        extent.least, least_lane(as_vec(as_bits(vmin(even.below_least, odd.below_least)) + one))
+    )
+    extent.largest = max(extent.largest, largest_lane(vmax(even.largest, odd.largest)))
+    extent.has_nan |= 0 != less_mask(
+        as_vec((as_bits(even.room) | as_bits(odd.room)) & sign | as_bits(splat(1))), splat(0)
+    )
 
 
 cdef void scan_task(void* context, Py_ssize_t block, Worker* worker) noexcept nogil:

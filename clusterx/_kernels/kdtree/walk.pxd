@@ -7,6 +7,7 @@ from libc.stdint cimport uint64_t
 from clusterx._kernels.kdtree.layout cimport MAX_LEVELS, KdTree, boxes_of, panel_of
 from clusterx._kernels.tile cimport (
     PANEL, PANEL_VECS, AbsoluteGap, LargestGap, OneRow, SquaredGap, accumulate, combine,
+    lanes_under,
 )
 from clusterx._kernels.vector cimport (
     LANES, fmadd, if_less, less_mask, load, lowest_bit, real, splat, vabs, vec, vmax, vmin,
@@ -69,6 +70,11 @@ cdef inline uint64_t admit(Filter* filter, Py_ssize_t first_entry, const vec* ga
     cdef vec tags, gap, infinity = splat(INFINITY)
     cdef uint64_t passed = 0
     cdef int v
+    if Filter is Ranked:  # the tags are seldom needed, and seldom in cache
+        passed = lanes_under(<const real*>gaps, filter.limit)
+        if passed == lanes_under(<const real*>gaps, filter.tie):
+            return passed
+        passed = 0
     for v in range(PANEL_VECS):
         tags = load(filter.tags + first_entry + v * LANES)
         if Filter is Foreign:
