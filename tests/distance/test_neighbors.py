@@ -55,6 +55,21 @@ def test_against_the_sorted_matrix(way, metric, kind, dtype, has_queries):
 
 
 @pytest.mark.kernel
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev", "cosine"])
+@pytest.mark.parametrize("jitter", [1e-15, 1e-12, 1e-10, 0.3])
+@pytest.mark.parametrize("k", [1, 4, 31])
+def test_near_ties_and_a_few_twins(metric, jitter, k):
+    grid = np.indices((11, 11, 9)).reshape(3, -1).T + 1.0
+    X = grid + jitter * np.random.default_rng(0).random(grid.shape)
+    X[::50] = X[7]
+    D = cx.cdist(X, X, metric)
+    np.fill_diagonal(D, np.inf)
+    order, found = np.argsort(D, kind="stable")[:, :k], cx.knn(X, k, metric=metric)
+    np.testing.assert_array_equal(found.indices, order)
+    np.testing.assert_array_equal(found.distances, np.take_along_axis(D, order, 1))
+
+
+@pytest.mark.kernel
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 @pytest.mark.parametrize("d", [20, 64, 130])
 @pytest.mark.parametrize("kind", ["far", "clusters", "ties", "outlier"])

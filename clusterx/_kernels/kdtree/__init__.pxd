@@ -10,3 +10,4 @@
 #   layout  the arrays, and fitting boxes
 #   build   the order of the points
 #   walk    the leaves near a point, nearest first
+#   across  the same for all rows of a leaf at once

@@ -235,7 +235,7 @@ cdef inline void stripe_task(void* context, Py_ssize_t stripe, Worker* worker) n
     while row < end:
         if sweep.has_kept:
             point_block(&block, sweep.rows, row, end)
-            block.next_rows, block.n_bytes = <const char*>block.cells, 0  # there is nothing to fetch
+            block.next_rows, block.n_bytes = <const char*>block.cells, 0  # nothing to fetch
         else:
             read_block(&block, sweep.rows, model.d, row, end)
         if sweep.start != NULL:

@@ -6,6 +6,7 @@
 #
 #   index            the tree over a source's columns, and the bounds
 #   tree_search      the k nearest, and those within a radius
+#   leaf_search      the same few nearest for a whole leaf at once, where none tie
 #   shortlist, pool  the nearest so far, when few or many are wanted
 #   lists            those within a radius
 #   pooled_tiles     many nearest by tiles

@@ -9,12 +9,12 @@ from libc.stdint cimport INT32_MAX, int32_t, uint64_t
 from clusterx._kernels cimport metrics
 from clusterx._kernels.dense_source cimport Source
 from clusterx._kernels.heap cimport Entry, precedes
+from clusterx._kernels.kdtree.across cimport Box, gaps_across, rows_near_box, walk_from
 from clusterx._kernels.kdtree.layout cimport (
     KdTree, boxes_of, count_entries, fold_tags, panel_of, read_point,
 )
 from clusterx._kernels.kdtree.walk cimport (
     MOST_TREE_COLUMNS, Norm, Walk, Within, enter, gaps_to_points, next_entry, next_leaf,
-    start_walk,
 )
 from clusterx._kernels.numbering cimport number_by_first_row
 from clusterx._kernels.reaching.density cimport Density
@@ -23,18 +23,16 @@ from clusterx._kernels.runtime cimport (
     Arena, Team, Worker, allocate, count_steps, release, run_tasks, should_stop,
 )
 from clusterx._kernels.tile cimport (
-    PANEL, PANEL_VECS, AbsoluteGap, LargestGap, SquaredGap, combine, lanes_under,
+    PANEL, PANEL_VECS, AbsoluteGap, LargestGap, SquaredGap, lanes_under,
 )
 from clusterx._kernels.union_find cimport find_root, reset_sets, unite_among_threads
 from clusterx._kernels.vector cimport (
-    LANES, ceil_div, count_lanes, if_less, less_mask, load, lowest_bit, real, splat, vec, vmax,
-    vmin,
+    LANES, ceil_div, count_lanes, if_less, less_mask, lowest_bit, real, splat, vec, vmin,
 )
 
 
 cdef enum:
     TASK_LEAVES = 32
-    ACROSS_ROWS = 2 + 2 * (PANEL > 2)
     NO_CORE = -1  # in place of a box's one cluster
     SEVERAL = -2
 
@@ -48,14 +46,11 @@ ctypedef struct Scan:
     Index index  # a tag is the last place of a core row inside, or -1
     const Density* density
     Bounds bounds
+    real limits[PANEL]  # that of the bounds, for each row of a leaf
     Stage stage
     uint64_t* cores  # by leaf, a bit for each
     int32_t* parents  # by place
     int32_t* clusters  # by box: the place of a core row that all its others are joined to
-
-ctypedef struct Box:
-    real lows[MOST_TREE_COLUMNS]
-    real highs[MOST_TREE_COLUMNS]
 
 
 cdef inline uint64_t rows_of(const KdTree* tree, Py_ssize_t leaf) noexcept nogil:
@@ -90,51 +85,6 @@ cdef inline uint64_t neighbors_in(
     return near
 
 
-cdef inline uint64_t rows_near_box(
-    Norm* norm, const Scan* scan, Py_ssize_t leaf, size_t other, const real* limits
-) noexcept nogil:
-    """Those of a leaf that may have neighbours in another: within eps, or their own limits."""
-    cdef const KdTree* tree = &scan.index.tree
-    cdef const real* cells = panel_of(tree, leaf)
-    cdef const real* box = boxes_of(tree, 1, other // PANEL) + other % PANEL
-    cdef vec[PANEL_VECS] gaps
-    cdef Py_ssize_t column
-    cdef uint64_t near = 0
-    cdef vec x
-    cdef int v
-    for v in range(PANEL_VECS):
-        gaps[v] = splat(0)
-    for column in range(tree.width):
-        for v in range(PANEL_VECS):
-            x = load(cells + column * PANEL + v * LANES)
-            gaps[v] = combine(
-                norm, gaps[v], x, vmax(splat(box[0]), vmin(splat(box[PANEL]), x)), column
-            )
-        box += 2 * PANEL
-    if limits == NULL:
-        return lanes_under(<real*>gaps, scan.bounds.limit)
-    for v in range(PANEL_VECS):
-        near |= <uint64_t>less_mask(gaps[v], load(limits + v * LANES)) << (v * LANES)
-    return near
-
-
-cdef inline void walk_from(
-    const KdTree* tree, Py_ssize_t leaf, uint64_t rows, Box* box, Walk* walk
-) noexcept nogil:
-    """From the box around some rows of a leaf."""
-    cdef const real* cells
-    cdef Py_ssize_t column
-    for column in range(tree.width):
-        box.lows[column], box.highs[column] = INFINITY, -INFINITY
-    while rows:
-        cells, rows = panel_of(tree, leaf) + lowest_bit(rows), rows & (rows - 1)
-        for column in range(tree.width):
-            box.lows[column] = min(box.lows[column], cells[column * PANEL])
-            box.highs[column] = max(box.highs[column], cells[column * PANEL])
-    start_walk(walk, tree, box.lows, leaf)
-    walk.point_highs = box.highs
-
-
 cdef inline double weight_of(const Scan* scan, Py_ssize_t leaf, uint64_t rows) noexcept nogil:
     cdef double total = 0
     if scan.density.weights == NULL:
@@ -149,28 +99,21 @@ cdef inline bint count_across(
     Norm* norm, const Scan* scan, Py_ssize_t leaf, Py_ssize_t other, double* counts
 ) noexcept nogil:
     """Add a full leaf's rows to those of all lanes at once, unless one is in doubt."""
-    cdef const real* cells = panel_of(&scan.index.tree, leaf)
-    cdef const real* others = panel_of(&scan.index.tree, other)
-    cdef vec limit = splat(scan.bounds.limit), sure = splat(scan.bounds.sure), least = limit, gap
-    cdef vec[ACROSS_ROWS * PANEL_VECS] gaps
+    cdef const KdTree* tree = &scan.index.tree
+    cdef vec limit = splat(scan.bounds.limit), sure = splat(scan.bounds.sure), least = limit
     cdef vec[PANEL_VECS] found
-    cdef Py_ssize_t column
-    cdef int part, i
-    for i in range(PANEL_VECS):
-        found[i] = splat(0)
-    for part in range(PANEL // ACROSS_ROWS):
-        for i in range(ACROSS_ROWS * PANEL_VECS):
-            gaps[i] = splat(0)
-        for column in range(scan.index.tree.width):
-            for i in range(ACROSS_ROWS * PANEL_VECS):
-                gaps[i] = combine(
-                    norm, gaps[i], load(cells + column * PANEL + i % PANEL_VECS * LANES),
-                    splat(others[column * PANEL + part * ACROSS_ROWS + i // PANEL_VECS]), column,
-                )
-        for i in range(ACROSS_ROWS * PANEL_VECS):
-            gap = gaps[i]
-            found[i % PANEL_VECS] = found[i % PANEL_VECS] + if_less(gap, sure, splat(1), splat(0))
-            least = vmin(if_less(gap, sure, limit, gap), least)
+    cdef vec[LANES] gaps
+    cdef int v, part, i
+    for v in range(PANEL_VECS):
+        found[v] = splat(0)
+        for part in range(PANEL_VECS):
+            gaps_across(
+                norm, panel_of(tree, leaf) + v * LANES, panel_of(tree, other) + part * LANES,
+                tree.width, gaps,
+            )
+            for i in range(LANES):
+                found[v] = found[v] + if_less(gaps[i], sure, splat(1), splat(0))
+                least = vmin(if_less(gaps[i], sure, limit, gaps[i]), least)
     if less_mask(least, limit):
         return False
     for i in range(PANEL):
@@ -208,7 +151,7 @@ cdef inline void count_leaf(Norm* norm, Scan* scan, Py_ssize_t leaf) noexcept no
         other = next_leaf(norm, &within, &walk) if lacking else -1
         if other < 0:
             break
-        rows = lacking & rows_near_box(norm, scan, leaf, other, NULL)
+        rows = lacking & rows_near_box(norm, &scan.index.tree, leaf, 1, other, scan.limits)
     scan.cores[leaf] = rows_of(&scan.index.tree, leaf) & ~lacking
 
 
@@ -236,9 +179,10 @@ cdef inline void join_inside(Norm* norm, Scan* scan, Py_ssize_t leaf) noexcept n
 cdef inline void join_leaves(
     Norm* norm, Scan* scan, Py_ssize_t leaf, Py_ssize_t other
 ) noexcept nogil:
-    cdef uint64_t rows = scan.cores[leaf] & rows_near_box(norm, scan, leaf, other, NULL), found
+    cdef uint64_t rows = rows_near_box(norm, &scan.index.tree, leaf, 1, other, scan.limits), found
     cdef int32_t cluster = scan.clusters[other], place
     cdef vec[PANEL_VECS] gaps
+    rows &= scan.cores[leaf]
     while rows:
         place, rows = <int32_t>(leaf * PANEL + lowest_bit(rows)), rows & (rows - 1)
         found = scan.cores[other] & neighbors_in(norm, scan, place, other, gaps)
@@ -306,7 +250,7 @@ cdef inline void label_leaf(Norm* norm, Scan* scan, Py_ssize_t leaf) noexcept no
         walk_from(tree, leaf, others, &box, &walk)
     while others and other >= 0:
         if other != leaf:
-            rows = others & rows_near_box(norm, scan, leaf, other, limits)
+            rows = others & rows_near_box(norm, tree, leaf, 1, other, limits)
         while rows and scan.cores[other]:
             lane, rows = lowest_bit(rows), rows & (rows - 1)
             found = scan.cores[other] & neighbors_in(norm, scan, first + lane, other, gaps)
@@ -398,6 +342,8 @@ cdef inline bint dbscan_by_tree(const Source* source, Density density, Team* tea
     cdef Arena arena = Arena(NULL, False)
     cdef Scan scan
     scan.density, scan.bounds = &density, bounds_of(&source.metric, density.eps)
+    for i in range(PANEL):
+        scan.limits[i] = scan.bounds.limit
     scan.cores = <uint64_t*>allocate(&arena, n_leaves, sizeof(uint64_t))
     scan.parents = <int32_t*>allocate(&arena, n, sizeof(int32_t))
     scan.clusters = <int32_t*>allocate(&arena, 2 * n_leaves + 32 * PANEL, sizeof(int32_t))

@@ -12,6 +12,7 @@ from clusterx._kernels.kdtree.walk cimport (
 from clusterx._kernels.metrics cimport finish_sums
 from clusterx._kernels.neighbors cimport Neighbors, offer
 from clusterx._kernels.reaching.index cimport Bounds, Index, bounds_of, open_index, redone
+from clusterx._kernels.reaching.leaf_search cimport search_leaf, suits_leaves
 from clusterx._kernels.reaching.lists cimport Lists, add_to_list, close_list, copy_list, is_hopeless
 from clusterx._kernels.reaching.pool cimport (
     Dealer, Pool, cut_back, empty_pool, is_full, new_dealers, pour,
@@ -233,14 +234,28 @@ cdef inline void fetch_lists(const Search* search, Py_ssize_t place) noexcept no
     prefetch_to_write(search.nearest.indices + first + search.nearest.k - 1)
 
 
-cdef inline void queries_task(void* context, Py_ssize_t task, Worker* worker) noexcept nogil:
-    cdef const Search* search = <Search*>context
+cdef inline void answer_task(
+    Norm* norm, const Search* search, Py_ssize_t task, Worker* worker
+) noexcept nogil:
+    """Whole leaves search at once, until two in a row leave most of theirs to ties."""
     cdef const Source* source = search.index.source
-    cdef Py_ssize_t first = task * TASK_QUERIES, i
+    cdef Py_ssize_t first = task * TASK_QUERIES, place, i
     cdef Py_ssize_t end = min(first + TASK_QUERIES, source.pairs.n_rows)
     cdef real[MOST_TREE_COLUMNS] point
+    cdef int n_chances = 2 * (search.are_rows and suits_leaves(&search.index, search.nearest.k))
+    cdef uint64_t done = 0
     cdef Query query
     for i in range(first, end):
+        if i & 15 == 15 and should_stop(&worker.alone):
+            return
+        done >>= 1
+        if n_chances and i % PANEL == 0 and i + PANEL <= end:
+            for place in range(i, i + PANEL):
+                fetch_lists(search, place)
+            done = search_leaf(norm, &search.index, i // PANEL, search.nearest)
+            n_chances = 2 if 2 * count_lanes(done) > PANEL else n_chances - 1
+        if done & 1:
+            continue
         if search.are_rows:
             if search.lists == NULL:
                 fetch_lists(search, min(i + 2, end - 1))
@@ -251,17 +266,20 @@ cdef inline void queries_task(void* context, Py_ssize_t task, Worker* worker) no
             query = Query(i, 0, 0, source.x + i * source.metric.width, NULL)
             query.leaf = leaf_near(&search.index.tree, query.point)
         query.cells = source.x + query.row * source.metric.width
-        if source.metric.sum == metrics.SQUARES:
-            answer(<SquaredGap*>NULL, search, query, worker.slot)
-        elif source.metric.sum == metrics.GAPS:
-            answer(<AbsoluteGap*>NULL, search, query, worker.slot)
-        else:
-            answer(<LargestGap*>NULL, search, query, worker.slot)
-        if i & 15 == 15 and should_stop(&worker.alone):
-            return
+        answer(norm, search, query, worker.slot)
     count_steps(
         &worker.alone, (end - first) * (search.lists == NULL or search.lists.indices != NULL)
     )
+
+
+cdef inline void queries_task(void* context, Py_ssize_t task, Worker* worker) noexcept nogil:
+    cdef const Search* search = <Search*>context
+    if search.index.source.metric.sum == metrics.SQUARES:
+        answer_task(<SquaredGap*>NULL, search, task, worker)
+    elif search.index.source.metric.sum == metrics.GAPS:
+        answer_task(<AbsoluteGap*>NULL, search, task, worker)
+    else:
+        answer_task(<LargestGap*>NULL, search, task, worker)
 
 
 cdef inline bint open_tagged(
