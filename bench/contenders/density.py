@@ -72,6 +72,13 @@ def rust_hdbscan(X: ndarray, size: int, seed: int) -> ndarray:
     return hdbscan_rs.HDBSCAN(size).fit_predict(X)
 
 
+@contender("hdbscan", "scikit-learn", "sklearn")
+def sklearn_hdbscan(X: ndarray, size: int, seed: int) -> ndarray:
+    from sklearn.cluster import HDBSCAN
+
+    return HDBSCAN(size, n_jobs=-1, copy=True).fit_predict(X)
+
+
 @contender("optics", OURS_ALONE, "clusterx", n_threads=1)
 @contender("optics", OURS, "clusterx")
 def our_optics(X: ndarray, min_samples: int, seed: int, **options: Any) -> ndarray:

@@ -73,15 +73,15 @@ def seconds(call: Callable[[], object], limit: float) -> float:
     return float(text or (math.inf if was_stopped else math.nan))
 
 
-def race(title: str, calls: dict[str, Callable[[], object]]) -> Race | None:
-    """None if we refuse this table, or no peer takes it."""
+def race(title: str, calls: dict[str, Callable[[], object]]) -> Race | str:
+    """Or why there is none."""
     (_, ours), *peers = calls.items()
     if math.isnan(own := seconds(ours, 30)):
-        return None
+        return "our call fails"
     times = {name: seconds(call, _CLEAR_LEAD * own) for name, call in peers}
     times = {name: value for name, value in times.items() if not math.isnan(value)}
     if not times:
-        return None
+        return "every peer fails"
     peer = min(times, key=times.__getitem__)
     return Race(title, peer, own, times[peer])
 
@@ -90,10 +90,12 @@ def run_races(entries: Iterable[tuple[str, dict[str, Any]]]) -> list[Race]:
     """Both sides of a close one get more turns, some time apart, since a machine's pace varies."""
     races, close = [], []
     for title, calls in entries:
-        if found := race(title, calls):
-            races.append(found)
-            if found.ratio < _CLOSE:
-                close.append((found, calls))
+        if isinstance(found := race(title, calls), str):
+            print(f"Not raced, as {found}: {title.replace(' |', ',')}", flush=True)
+            continue
+        races.append(found)
+        if found.ratio < _CLOSE:
+            close.append((found, calls))
     for _ in range(_MORE_TURNS):
         for found, calls in close:
             found.own = min(found.own, seconds(next(iter(calls.values())), 30))
@@ -148,7 +150,7 @@ def main() -> None:
             )
             print(*(each.line for each in races), sep="\n", file=sys.stderr)
             found += races
-    print("| Call | Table | clusterx | Fastest peer | Ratio |\n|---|---|---|---|---|")
+    print("\n| Call | Table | clusterx | Fastest peer | Ratio |\n|---|---|---|---|---|")
     short = sorted(
         (each for each in found if each.ratio < options.under), key=lambda each: each.ratio
     )
