@@ -19,6 +19,7 @@ from bench.runner import environment
 _MOST_VALUES = 3e7
 _MOST_QUADRATIC_WORK = 1e11  # rows x rows x columns, where no tree helps
 _CLEAR_LEAD = 3  # a peer is stopped at this many times our time
+_MOST_SECONDS = 30
 _WARM_UP_SECONDS = 0.15
 _CLOSE = 2.5
 _MORE_TURNS = 4
@@ -76,8 +77,10 @@ def seconds(call: Callable[[], object], limit: float) -> float:
 def race(title: str, calls: dict[str, Callable[[], object]]) -> Race | str:
     """Or why there is none."""
     (_, ours), *peers = calls.items()
-    if math.isnan(own := seconds(ours, 30)):
+    if math.isnan(own := seconds(ours, _MOST_SECONDS)):
         return "our call fails"
+    if own == math.inf:
+        return f"our call takes over {_MOST_SECONDS} s"
     times = {name: seconds(call, _CLEAR_LEAD * own) for name, call in peers}
     times = {name: value for name, value in times.items() if not math.isnan(value)}
     if not times:
@@ -98,7 +101,7 @@ def run_races(entries: Iterable[tuple[str, dict[str, Any]]]) -> list[Race]:
             close.append((found, calls))
     for _ in range(_MORE_TURNS):
         for found, calls in close:
-            found.own = min(found.own, seconds(next(iter(calls.values())), 30))
+            found.own = min(found.own, seconds(next(iter(calls.values())), _MOST_SECONDS))
             found.theirs = min(found.theirs, seconds(calls[found.peer], _CLEAR_LEAD * found.own))
     return races
 
