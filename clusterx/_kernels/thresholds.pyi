@@ -16,5 +16,5 @@ def fix_leaders(
     source: object, threshold: float, leaders: Array, labels: Array, monitor: Monitor
 ) -> int: ...
 def spread_centers(
-    source: object, theta: float, first: int, monitor: Monitor
+    source: object, theta: float, first: int, looks_ahead: bool, monitor: Monitor
 ) -> tuple[Array, Array, float]: ...

@@ -9,7 +9,7 @@ from clusterx._kernels.arrays cimport int32s, int64s
 from clusterx._kernels.pairs cimport Pairs, Span, fill_block, list_rows, pairs_of
 from clusterx._kernels.plain cimport new_array
 from clusterx._kernels.runtime cimport (
-    Arena, Monitor, Worker, allocate, count_steps, release, run_work, should_stop,
+    Arena, Monitor, Team, Worker, allocate, count_steps, release, run_work, should_stop,
 )
 from clusterx._kernels.scanning cimport Nearest, first_at, nearest_in_panels
 from clusterx._kernels.tile cimport PANEL
@@ -22,6 +22,7 @@ from clusterx._kernels.vector cimport (
 cdef enum:
     AHEAD = 12  # rows measured before it is known whether one of them founds a cluster
     COLUMNS = 2048
+    MANY_CENTERS = 16
 
 import_array()
 
@@ -106,6 +107,12 @@ def fix_leaders(
     return k
 
 
+ctypedef struct Guesses:  # the farthest rows, measured together since they may well come next
+    int64_t rows[AHEAD]
+    int n
+    int n_used
+    double* lines  # or NULL
+
 ctypedef struct Spread:
     const Pairs* pairs
     int64_t center
@@ -115,10 +122,43 @@ ctypedef struct Spread:
     double* farthest  # by block
     Py_ssize_t scratch_bytes
     char* scratch
+    Guesses* guesses
+    const double* known  # the centre's line among those, or NULL
 
 
 cdef inline Py_ssize_t line_length(Py_ssize_t n) noexcept nogil:
     return min(round_up(n, 8), <Py_ssize_t>COLUMNS)
+
+
+cdef void guess_task(void* context, Py_ssize_t block, Worker* worker) noexcept nogil:
+    cdef Spread job = (<Spread*>context)[0]
+    cdef Py_ssize_t n = job.pairs.n_rows
+    fill_block(
+        job.pairs, job.guesses.rows, job.guesses.n,
+        Span(block * COLUMNS, min((block + 1) * COLUMNS, n)), job.guesses.lines + block * COLUMNS,
+        n, job.scratch + worker.slot * job.scratch_bytes,
+    )
+
+
+cdef const double* line_of_center(Spread* job, Team* team) noexcept nogil:
+    """Without one at hand, guess twice as many as last came true. The centre is the farthest."""
+    cdef Guesses* guesses = job.guesses
+    cdef Py_ssize_t n = job.pairs.n_rows, n_listed = 0, row, place
+    for place in range(guesses.n):
+        if guesses.rows[place] == job.center:
+            guesses.n_used += 1
+            return guesses.lines + place * n
+    guesses.n, guesses.n_used = min(2 * guesses.n_used, <int>AHEAD), 1
+    for row in range(n):
+        place, n_listed = n_listed, min(n_listed + 1, guesses.n)
+        while place > 0 and job.distances[row] > job.distances[guesses.rows[place - 1]]:
+            place -= 1
+            if place + 1 < guesses.n:
+                guesses.rows[place + 1] = guesses.rows[place]
+        if place < guesses.n:
+            guesses.rows[place] = row
+    run_work(team, guess_task, job, ceil_div(n, COLUMNS), guesses.n * n * job.pairs.pair_cost)
+    return guesses.lines
 
 
 cdef void spread_task(void* context, Py_ssize_t block, Worker* worker) noexcept nogil:
@@ -129,7 +169,12 @@ cdef void spread_task(void* context, Py_ssize_t block, Worker* worker) noexcept 
     cdef Py_ssize_t n_columns = columns.end - columns.start, i
     cdef unsigned lanes
     cdef int lane
-    fill_block(job.pairs, &job.center, 1, columns, line, 0, line + line_length(job.pairs.n_rows))
+    if job.known != NULL:
+        memcpy(line, job.known + columns.start, n_columns * sizeof(double))
+    else:
+        fill_block(
+            job.pairs, &job.center, 1, columns, line, 0, line + line_length(job.pairs.n_rows)
+        )
     line -= columns.start
     if columns.start <= job.center < columns.end:
         line[job.center] = 0
@@ -155,7 +200,7 @@ cdef void spread_task(void* context, Py_ssize_t block, Worker* worker) noexcept 
     job.farthest[block] = largest_lane(largest)
 
 
-def spread_centers(source, double theta, int64_t first, Monitor monitor):
+def spread_centers(source, double theta, int64_t first, bint looks_ahead, Monitor monitor):
     """Max-min: the labels, the centres' rows, and the threshold."""
     cdef Pairs* pairs = pairs_of(source)
     cdef Py_ssize_t n = pairs.n_rows, n_blocks = ceil_div(n, COLUMNS), k = 0, best, i
@@ -163,18 +208,24 @@ def spread_centers(source, double theta, int64_t first, Monitor monitor):
     labels = new_array(n, -1, NPY_INT32)
     cdef Arena arena = Arena(NULL, False)
     cdef int64_t* centers = <int64_t*>allocate(&arena, n, sizeof(int64_t))
+    cdef Guesses guesses
     cdef Spread job = Spread(
         pairs, first, 0, <double*>allocate(&arena, round_up(n, LANES), sizeof(double)),
         int32s(labels), <double*>allocate(&arena, n_blocks, sizeof(double)), n_bytes,
-        <char*>allocate(&arena, monitor.team.n_threads, n_bytes),
+        <char*>allocate(&arena, monitor.team.n_threads, n_bytes), &guesses, NULL,
     )
     cdef double threshold = 0
+    guesses.n, guesses.n_used, guesses.lines = 0, 1, NULL
+    if looks_ahead:
+        guesses.lines = <double*>allocate(&arena, AHEAD * n, sizeof(double))
     if arena.failed:
         release(&arena)
         raise MemoryError
     with nogil:
         while True:
             centers[k], job.label, k = job.center, <int32_t>k, k + 1
+            if k > MANY_CENTERS and guesses.lines != NULL:
+                job.known = line_of_center(&job, &monitor.team)
             run_work(&monitor.team, spread_task, &job, n_blocks, n * (pairs.pair_cost + 4))
             count_steps(&monitor.team, 1)
             best = 0

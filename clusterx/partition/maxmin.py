@@ -7,9 +7,12 @@ from clusterx._base import arguments
 from clusterx._base.job import Job
 from clusterx._base.result import with_input
 from clusterx._base.types import Bar, TableLike
+from clusterx.distance._engine import Pairs
 from clusterx.distance._items import as_items, finite_pairs
 from clusterx.distance.metrics import Metric
 from clusterx.partition.threshold import ThresholdResult
+
+_LONG_ROW = 64  # multiply-adds
 
 
 def maxmin(
@@ -55,12 +58,18 @@ def maxmin(
     items = as_items(X, metric, job, keeps_float32=True)
     pairs = finite_pairs(items.in_float64(), job)
     first = arguments.whole_number(first, "first", 0, pairs.n_rows - 1)
-    job.sized(10 * pairs.n_rows * (pairs.pair_cost + 4))
+    job.sized(10 * pairs.n_rows * ((cost := pairs.pair_cost) + 4))
+    looks_ahead = cost >= _LONG_ROW and _waits_on_memory(pairs)
     with job.showing("maxmin", "centres"):
         labels, rows, threshold = _kernels.load("thresholds", 8).spread_centers(
-            pairs.source, theta, first, job
+            pairs.source, theta, first, looks_ahead, job
         )
     fit = ThresholdResult.on_rows(items, labels, rows, threshold, "max-min", job)
     if fit._exemplars.rounds_differently:
         fit = dataclasses.replace(fit, labels=fit._exemplars.nearest_to_own(items, job)[0])
     return with_input(fit, X, metric)
+
+
+def _waits_on_memory(pairs: Pairs) -> bool:
+    """Whether measuring several centres takes little longer than measuring one."""
+    return pairs.prepared is not None and pairs.prepared.recipe.sum != "powers"

@@ -57,6 +57,20 @@ def test_maxmin(seed, metric):
     assert cx.maxmin(X, 0.4).founders[:2].tolist() == naive.maxmin_rows(X, 2)
 
 
+@pytest.mark.kernel
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "hamming"])
+@pytest.mark.parametrize(("n", "rank", "theta"), [(2100, 3, 0.15), (150, 70, 0.3)])
+def test_maxmin_with_many_centers_among_long_rows(metric, n, rank, theta):
+    generator = np.random.default_rng(0)
+    X = (generator.normal(size=(n, rank)) @ generator.normal(size=(rank, 70))).round() + 0.5
+    theta = theta**2 if metric == "cosine" else theta
+    fit = cx.maxmin(X, theta, metric=metric)
+    expected = cx.maxmin(cx.cdist(X, X, metric), theta, metric="precomputed")
+    assert fit.k > 40
+    np.testing.assert_array_equal(fit.founders, expected.founders)
+    np.testing.assert_array_equal(fit.labels, expected.labels)
+
+
 def test_bad_input():
     with pytest.raises(ValueError, match="threshold must be finite and not negative"):
         cx.leader([[0], [1]], -1)
