@@ -27,7 +27,6 @@ _MOST_UNSURE = 0.1  # of those
 _SUM_ERROR = 2e-5  # of a float32 distance
 _CELL_ERROR = 2e-7  # of a distance, over the query's length: both rows are rounded
 _LEAST_GAP = 1e-14  # under which the squares of float32 cells could vanish
-_COSINE_ERROR = 1e-9
 _EXTENT = 1e-100, 1e100  # of the largest cell, so that float64 holds all squares that float32 does
 _LARGEST_EXPONENT = 40  # of 2, for a cell
 
@@ -86,7 +85,7 @@ def _as_gaps(distances: Array, recipe: Recipe) -> Array:
     """The Euclidean distances between the prepared rows, or a little more."""
     if recipe.finish == "root":
         return distances
-    squares = distances if recipe.finish == "plain" else 2 * (distances + _COSINE_ERROR)
+    squares = distances if recipe.finish == "plain" else 2 * (distances + recipe.least_trusted)
     gaps: Array = np.sqrt(squares)
     return gaps
 

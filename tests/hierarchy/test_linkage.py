@@ -350,7 +350,11 @@ class TestBadInput:
             ([[1.7e308], [-1.7e308]], {}, "too large for float64"),
             ([[1e308, 0], [1, 0], [2, 0]], {}, "too unlike"),
             ([[0], [1.7e308], [-1.7e308]], {"method": "average"}, "too large for float64"),
-            ([[0, 0], [1e308, 0], [-1e308, 0]], {"method": "average"}, "rows 1 and 2 of X are too"),
+            (
+                [[0, 0], [1.7e308, 0], [-1.7e308, 0]],
+                {"method": "average"},
+                "rows 1 and 2 of X are too far",
+            ),
             (
                 [[1, 1], [np.nan, 2], [3, np.nan]],
                 {"method": "single", "metric": cx.SkipMissing()},
